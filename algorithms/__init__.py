@@ -1,0 +1,1 @@
+"""What a job means: its schema, its plan, its detectors and its protocols."""

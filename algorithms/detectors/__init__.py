@@ -1,0 +1,1 @@
+"""Count-based detectors, one to a file."""

@@ -1,0 +1,1 @@
+"""Distances between records, and nearest neighbours among them."""

@@ -1,0 +1,12 @@
+"""The largest job that a node accepts. Each is checked from public figures."""
+
+PARTIES = 32
+COMMITTEE = 7
+COLUMNS = 1_000
+CELLS = 262_144
+TOP = 10_000
+PAILLIER_ENCRYPTIONS = 10_000
+VERTICAL_ROWS = 10_000_000
+SECURE_DISTANCES = 10**8
+JOB_FILE_BYTES = 16 << 20
+JOBS_AT_ONCE = 2

@@ -1,0 +1,76 @@
+"""What a protocol hands back, split by who may see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel, ConfigDict
+
+from oddfellows.algorithms.table import Batches
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Histogram(Record):
+    """Counts as they were opened, negative ones too."""
+
+    column: str
+    labels: list[str]
+    counts: list[int]
+    noise_scale: float
+    """The Laplace scale b of each count's noise, or 0."""
+
+
+class Published(Record):
+    """All that the coordinator hears from one node."""
+
+    histograms: list[Histogram] = []
+    cluster_models: dict[str, str] = {}
+    """Each cluster column's private model, as JSON."""
+    outlier_count: int | None = None
+    outlier_ids: list[str] | None = None
+    notes: list[str] = []
+
+
+class Reason(Record):
+    """A rare value of a row, with its frequency among all sites' rows."""
+
+    column: str
+    value: str
+    frequency: float
+
+
+class Finding(Record):
+    """One outlier, as its owner sees it. What the owner may not know is None."""
+
+    id: str
+    score: float | None = None
+    reasons: list[Reason] = []
+    rank_alone: int | None = None
+    borderline: bool | None = None
+
+
+class Neighbour(Record):
+    party: str | None
+    id: str
+
+
+class Kept(Record):
+    """What stays at the site."""
+
+    outliers: list[Finding] | None = None
+    neighbours: dict[str, list[Neighbour]] | None = None
+    unusual: list[str] | None = None
+    histograms: list[Histogram] = []
+    """All the counts that it learned: `party score` rebuilds the detector from these."""
+    cluster_models: dict[str, str] = {}
+    notes: list[str] = []
+
+
+@dataclass(frozen=True)
+class Outcome:
+    published: Published = field(default_factory=Published)
+    kept: Kept = field(default_factory=Kept)
+    scores: Callable[[], Batches] | None = None
+    """Yields `id` and `score` for each of the site's rows."""

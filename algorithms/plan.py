@@ -1,0 +1,103 @@
+"""The plan: each member's role, the cost, and who learns what, from public facts alone."""
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Protocol, cast
+
+from oddfellows.algorithms import limits
+from oddfellows.algorithms.job import Job
+from oddfellows.mpc.committee import Committee
+from oddfellows.mpc.errors import InputError
+
+if TYPE_CHECKING:
+    from oddfellows.algorithms.outcome import Outcome
+    from oddfellows.algorithms.seat import Seat
+
+COORDINATOR = "coordinator"
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The nodes in a job, in the roster's order."""
+
+    parties: tuple[str, ...]
+    helpers: tuple[str, ...]
+    committee: Committee
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        return self.parties + self.helpers
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a job takes from a site's budget."""
+
+    epsilon: Fraction = Fraction(0)
+    delta: Fraction = Fraction(0)
+    exact_jobs: int = 0
+    queries: int = 0
+    exact_counts: bool = False
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a kind of job asks of each party, and tells each node and the `COORDINATOR`."""
+
+    costs: Mapping[str, Cost]
+    disclosed: Mapping[str, tuple[str, ...]]
+
+
+class JobProtocol(Protocol):
+    """A module of `algorithms.protocols`."""
+
+    def terms(self, job: Job, roles: Roles) -> Terms:
+        """Raise `InputError` if the job is past a limit."""
+        ...
+
+    async def run(self, seat: "Seat") -> "Outcome": ...
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: Job
+    roles: Roles
+    terms: Terms
+
+
+def make_plan(
+    job: Job, parties: tuple[str, ...], helpers: tuple[str, ...] = (), collusion: int | None = None
+) -> Plan:
+    roles = Roles(parties, helpers, _committee(parties, helpers, collusion))
+    return Plan(job, roles, protocol_of(job).terms(job, roles))
+
+
+def protocol_of(job: Job) -> JobProtocol:
+    if job.partition == "outsourced":
+        name = "outsourced"
+    elif job.counts_values:
+        name = job.partition
+    else:
+        name = {"knn": "knn_outliers", "knn-query": "knn_query"}[job.algorithm]
+    return cast(JobProtocol, importlib.import_module(f"oddfellows.algorithms.protocols.{name}"))
+
+
+def _committee(
+    parties: tuple[str, ...], helpers: tuple[str, ...], collusion: int | None
+) -> Committee:
+    nodes = parties + helpers
+    if collusion is None:
+        collusion = len(nodes) - 1
+    members = parties[: collusion + 1]
+    if len(members) > limits.COMMITTEE:
+        raise InputError(
+            f"withstanding {collusion} colluding nodes takes a committee of {len(members)}, "
+            f"and the limit is {limits.COMMITTEE}",
+            hint=f"agree on a collusion of {limits.COMMITTEE - 1} or less",
+        )
+    # A helper makes the best dealer, as it has no table to read meanwhile.
+    spare = helpers + parties[len(members) :]
+    dealt = collusion == 1 and len(members) == 2 and spare
+    return Committee(members, spare[0] if dealt else None)

@@ -1,0 +1,20 @@
+"""What a node hands to a protocol."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from oddfellows.algorithms.plan import Plan
+from oddfellows.algorithms.table import Table
+from oddfellows.mpc.network import Network
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One node's place in a job that every node has accepted."""
+
+    plan: Plan
+    net: Network
+    table: Table | None
+    """None at a helper."""
+    begin: Callable[[str], None]
+    """Marks the start of a phase: read, align, score or select."""

@@ -1,0 +1,35 @@
+"""What a protocol needs of a site's table, wherever that is stored."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+import pyarrow as pa
+
+Batches = Iterator[pa.RecordBatch]
+
+
+class Rows(Protocol):
+    """Encoded rows, which can be passed over many times."""
+
+    def map(self, step: Callable[[Batches], Batches], schema: pa.Schema) -> Batches:
+        """Run `step` over each partition of the rows, and yield all that it yields.
+
+        It may run on a cluster, so it is a pure function. This blocks: call it in a thread.
+        """
+        ...
+
+
+class Table(Protocol):
+    """A site's table, under the job's names for its columns."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """Which of the job's `table_columns` it holds: all, unless the job is vertical."""
+        ...
+
+    def read(self, encode: Callable[[pa.RecordBatch], pa.RecordBatch]) -> Rows:
+        """Read the source once, and keep what `encode` makes of each batch.
+
+        This blocks: call it in a thread.
+        """
+        ...

@@ -1,0 +1,1 @@
+"""Find outliers in data that several institutions hold and may not pool."""

@@ -1,0 +1,1 @@
+"""Launches a job, follows it and reports."""

@@ -1,0 +1,1 @@
+"""Secure multiparty computation. Easy to misuse: programs should run whole jobs instead."""

@@ -1,0 +1,1 @@
+"""The files and databases from which a site reads its table."""
