@@ -1,9 +1,9 @@
 """What a node hands to a protocol."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from oddfellows.algorithms.plan import Plan
+from oddfellows.algorithms.plan import Cost, Plan
 from oddfellows.algorithms.table import Table
 from oddfellows.mpc.network import Network
 
@@ -18,3 +18,9 @@ class Seat:
     """None at a helper."""
     begin: Callable[[str], None]
     """Marks the start of a phase: read, align, score or select."""
+    commit: Callable[[Cost], Awaitable[None]]
+    """Spends the plan's cost, plus this much more, once every node has agreed to spend its own.
+
+    Every node calls it exactly once. Before it only public sizes may be sent, and a failure
+    costs nobody anything.
+    """
