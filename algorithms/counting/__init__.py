@@ -1,0 +1,1 @@
+"""What all count-based detectors share: cells, counts, releases, scores and explanations."""
