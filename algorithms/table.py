@@ -7,6 +7,12 @@ import pyarrow as pa
 
 Batches = Iterator[pa.RecordBatch]
 
+ID = "(id)"
+"""The column of ids in each batch that a table yields: trimmed text, never null.
+
+Where the job names no `id`, it holds the row's number, from 1.
+"""
+
 
 class Rows(Protocol):
     """Encoded rows, which can be passed over many times."""
@@ -30,6 +36,7 @@ class Table(Protocol):
     def read(self, encode: Callable[[pa.RecordBatch], pa.RecordBatch]) -> Rows:
         """Read the source once, and keep what `encode` makes of each batch.
 
-        This blocks: call it in a thread.
+        A batch has `ID` and `columns`, of any Arrow type: `algorithms.encoding` reads them all.
+        There is at least one batch, which may be empty. This blocks: call it in a thread.
         """
         ...

@@ -1,0 +1,91 @@
+"""Cells of any Arrow type as text, and work done once for each distinct cell."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike, NDArray
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def decoded(cells: pa.Array) -> pa.Array:
+    """Return the cells without dictionary encoding."""
+    if not pa.types.is_dictionary(cells.type):
+        return cells
+    values = cells.dictionary
+    return (as_text(values) if is_text(values.type) else values).take(cells.indices)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Spell each cell as a CSV file would. NaN is null, and a whole number has no point."""
+    cells = decoded(cells)
+    if pa.types.is_floating(cells.type):
+        return _float_text(cells)
+    if pa.types.is_decimal(cells.type):
+        return pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+$", "")
+    if pa.types.is_timestamp(cells.type):
+        # Spreadsheets and data frames keep a date as its midnight.
+        text = cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string())
+        return pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "")
+    if not isinstance(cells.type, pa.BaseExtensionType):
+        with suppress(pa.ArrowException):
+            return cells.cast(pa.string())
+    return pa.array([_spell(cell) for cell in cells], pa.string())
+
+
+def _float_text(cells: pa.Array) -> pa.Array:
+    wide = cells.cast(pa.float64())
+    whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), 2.0**63))
+    digits = wide.cast(pa.int64(), safe=False).cast(pa.string())
+    text = pc.if_else(whole, digits, cells.cast(pa.string()))
+    return pc.if_else(pc.is_nan(wide), None, text)
+
+
+def _spell(cell: pa.Scalar) -> str | None:
+    try:
+        value = cell.as_py()
+    except (ValueError, OverflowError):
+        return "\N{REPLACEMENT CHARACTER}"
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, list | dict):
+        return json.dumps(value, default=str)
+    return None if value is None else str(value)
+
+
+def distinct(cells: pa.Array) -> tuple[list[str], NDArray[Any]]:
+    """Return the text of the distinct cells, and each cell's index among them. Null is blank."""
+    if not pa.types.is_dictionary(cells.type):
+        try:
+            cells = cells.dictionary_encode()
+        except pa.ArrowNotImplementedError:
+            cells = as_text(cells).dictionary_encode()
+    values, indices = cells.dictionary, cells.indices
+    if len(values) > 2 * len(cells) + 100:  # a slice of a column with many values
+        return distinct(decoded(cells))
+    texts = [text or "" for text in as_text(values).to_pylist()]
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(len(texts))
+        texts.append("")
+    return texts, indices.to_numpy()
+
+
+def each_distinct(
+    cells: pa.Array, convert: Callable[[str], object], dtype: DTypeLike
+) -> NDArray[Any]:
+    """Convert every cell's text, calling `convert` once for each distinct one."""
+    texts, indices = distinct(cells)
+    return np.array([convert(text) for text in texts], dtype).take(indices, axis=0)
+
+
+def ids(cells: pa.Array) -> pa.Array:
+    """Return ids as trimmed text, blank where there is none."""
+    text = pc.utf8_trim_whitespace(as_text(cells))
+    return text.fill_null("") if text.null_count else text
