@@ -1,0 +1,124 @@
+"""Cluster columns of a job: several numeric columns, read as the cluster that they fall in.
+
+A protocol spools `encode` of each batch, fits a map with `sharing.agree` or `fit_alone`, and from
+then on treats `codes` as those of a categorical column with these `labels`.
+"""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from oddfellows.algorithms.clustering.centres import Centres
+from oddfellows.algorithms.clustering.dbscan import Dbscan
+from oddfellows.algorithms.clustering.dpm import DELTA, Dpm
+from oddfellows.algorithms.clustering.models import Model
+from oddfellows.algorithms.clustering.space import NOISE, Chunks, Points, Space, Step, chunks_of
+from oddfellows.algorithms.columns import MISSING, OTHER, Clustered
+from oddfellows.algorithms.encoding import numbers
+from oddfellows.algorithms.job import Job
+from oddfellows.algorithms.table import Batches, Rows
+from oddfellows.mpc.errors import InputError
+from oddfellows.mpc.network import Array
+
+NO_CLUSTER = "(no cluster)"
+MOST_CODES = 256
+MOST_CLUSTERS = MOST_CODES - 3
+"""A column keeps this many of its largest clusters, so its size has a public bound."""
+
+_VECTORS = pa.schema([("vector", pa.list_(pa.int64()))])
+
+
+def declared(job: Job) -> dict[str, Clustered]:
+    return {name: column for name, column in job.columns.items() if isinstance(column, Clustered)}
+
+
+def held(job: Job, table_columns: Collection[str]) -> dict[str, Clustered]:
+    """Return the cluster columns of one party of a vertical job."""
+    found = {}
+    for name, column in declared(job).items():
+        absent = [part for part in column.of if part not in table_columns]
+        if not absent:
+            found[name] = column
+        elif len(absent) < len(column.of):
+            raise InputError(
+                f"column {name!r}: {absent[0]!r} is not in the table that holds the rest of `of`",
+                hint="in a vertical job, cluster only columns that one party holds",
+            )
+    return found
+
+
+def method(column: Clustered, sites: int = 1) -> Dbscan | Dpm:
+    """Return the public plan of a column's fit, over the rows of this many sites."""
+    space = Space(tuple(column.of), tuple(column.of.values()))
+    epsilon = column.epsilon or math.inf
+    if column.radius is None or column.min_samples is None:
+        return Dpm(space, epsilon, column.delta or DELTA)
+    noises = 1 if column.scope == "joint" else sites
+    return Dbscan.plan(space, epsilon, column.radius, column.min_samples, noises)
+
+
+def encode(batch: pa.RecordBatch, column: Clustered) -> pa.Array:
+    """Return each row's point as a list: NaN for a blank cell, and null if one does not parse."""
+    parts = [numbers(batch[name]) for name in column.of]
+    other = np.logical_or.reduce([part.other for part in parts])
+    table = np.stack([part.values for part in parts], axis=1)
+    ends = np.zeros(len(table) + 1, np.int32)
+    np.cumsum(~other * len(parts), out=ends[1:])
+    values = (table[~other] if other.any() else table).ravel()
+    return pa.ListArray.from_arrays(ends, values, mask=pa.array(other))
+
+
+def points(rows: Rows, name: str, column: Clustered) -> Points:
+    """Return the points that `encode` left in the rows, under `name`."""
+    columns = len(column.of)
+
+    def run(step: Step) -> Chunks:
+        def over(batches: Batches) -> Batches:
+            tables = (_table(batch[name], columns) for batch in batches)
+            for vector in step(chunk for table in tables for chunk in chunks_of(table)):
+                yield pa.record_batch(
+                    [pa.ListArray.from_arrays([0, len(vector)], vector)], _VECTORS
+                )
+
+        for batch in rows.map(over, _VECTORS):
+            yield from (vector.values.to_numpy() for vector in batch["vector"])
+
+    return run
+
+
+def fit_alone(rows: Rows, name: str, column: Clustered) -> Model:
+    """Fit one site's own rows, as in a vertical job. This blocks: call it in a thread."""
+    return for_column(method(column).fit(points(rows, name, column)))
+
+
+def for_column(model: Model) -> Model:
+    """Bound the number of clusters, and have DPM mark the points that are far from all."""
+    model = model.largest(MOST_CLUSTERS)
+    return replace(model, marks_noise=True) if isinstance(model, Centres) else model
+
+
+def labels(model: Model) -> list[str]:
+    """Name each code. As in every categorical column, the last two are (other) and (missing)."""
+    clusters = (f"cluster {number}" for number in range(model.cluster_count))
+    return [*clusters, NO_CLUSTER, OTHER, MISSING]
+
+
+def codes(model: Model, encoded: pa.Array) -> Array:
+    """Return the code of each row that `encode` made."""
+    table, no_cluster = _table(encoded, len(model.space)), model.cluster_count
+    clusters = model.predict(table)
+    clusters[clusters == NOISE] = no_cluster
+    if (blank := np.isnan(table)).any():
+        clusters[blank.any(axis=1)] = no_cluster + 2
+    found = np.full(len(encoded), no_cluster + 1, np.uint8)
+    found[encoded.is_valid().to_numpy(zero_copy_only=False)] = clusters
+    return found
+
+
+def _table(encoded: pa.Array, columns: int) -> Array:
+    """Return the points of the rows that parse."""
+    table: Array = encoded.flatten().to_numpy(zero_copy_only=False).reshape(-1, columns)
+    return table
