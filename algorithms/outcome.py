@@ -20,6 +20,8 @@ class Histogram(Record):
     counts: list[int]
     noise_scale: float
     """The Laplace scale b of each count's noise, or 0."""
+    shape: list[int] | None = None
+    """The bins along each side, in row-major order: two for a grid, none for a row count."""
 
 
 class Published(Record):

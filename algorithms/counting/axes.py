@@ -1,0 +1,98 @@
+"""A column as small integer codes, and ways to group those codes into bins."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from oddfellows.algorithms.columns import MISSING, OTHER, Ranged
+from oddfellows.algorithms.encoding import Numbers
+from oddfellows.mpc.network import Array
+
+STEPS = 15_360
+"""How finely a range is cut. Most round numbers of bins divide it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """The bin of each of an axis's codes."""
+
+    axis: "Axis"
+    of_code: Array
+    labels: Sequence[str]
+    edges: Array | None = None
+    """For a range cut by `Steps.cut`, the step at which each bin starts, and the last one ends."""
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A column whose codes stand for its labels."""
+
+    name: str
+    labels: Sequence[str]
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    def bins(self, default: int) -> Bins:
+        return Bins(self, np.arange(self.size), self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """A column of numbers. Its codes are: below the range, each step, above, (other), (missing)."""
+
+    name: str
+    column: Ranged
+    steps: int
+
+    @classmethod
+    def of(cls, name: str, column: Ranged) -> "Steps":
+        bins = column.bins or 1
+        return cls(name, column, -(-STEPS // bins) * bins)
+
+    @property
+    def size(self) -> int:
+        return self.steps + 4
+
+    def codes(self, numbers: Numbers) -> Array:
+        values = numbers.values
+        low, high = self.column.range
+        places = self.column.scaled(values)
+        with np.errstate(over="ignore", invalid="ignore"):
+            places *= self.steps
+            # The nudge keeps a number on an edge, such as 0.3, from rounding into the step below.
+            places += 1 + 1e-7
+            codes = places.clip(1, self.steps, out=places).astype(np.min_scalar_type(self.size))
+        if not low <= values.min(initial=low) <= values.max(initial=high) <= high:
+            codes[values < low] = 0
+            codes[values > high] = self.steps + 1
+            codes[np.isnan(values)] = self.steps + 3
+            codes[numbers.other] = self.steps + 2
+        return codes
+
+    def bins(self, default: int) -> Bins:
+        """Cut the range into as many equal bins as the job declares, or else `default`."""
+        count = min(self.column.bins or default, self.steps)
+        return self.cut(np.arange(count + 1) * self.steps // count)
+
+    def cut(self, edges: Array) -> Bins:
+        """Cut the range at rising steps, from 0 to `steps`. The other codes get a bin each."""
+        marks = self.marks(edges)
+        inside = [f"{start} to {end}" for start, end in pairwise(marks)]
+        labels = [f"below {marks[0]}", *inside, f"above {marks[-1]}", OTHER, MISSING]
+        of_code = np.repeat(_numbered(labels), [1, *np.diff(edges), 1, 1, 1])
+        return Bins(self, of_code, labels, edges)
+
+    def marks(self, edges: Array) -> list[str]:
+        """Write the number at which each of these steps starts."""
+        return [self.column.show(mark) for mark in self.column.unscaled(edges / self.steps)]
+
+
+Axis = Categories | Steps
+
+
+def _numbered(labels: Sequence[str]) -> Array:
+    return np.arange(len(labels), dtype=np.min_scalar_type(len(labels)))
