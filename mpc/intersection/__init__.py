@@ -1,0 +1,1 @@
+"""Private set intersection: the ids that every party holds, and no others."""
