@@ -1,0 +1,119 @@
+"""Runs any protocol in separate processes, over the gRPC links and mutual TLS that nodes use."""
+
+import asyncio
+import multiprocessing
+import socket
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import grpc
+import numpy as np
+import uvloop
+
+from oddfellows.federation import transport
+from oddfellows.federation.identity import Membership, new_identity
+from oddfellows.federation.listening import make_server
+from oddfellows.federation.mesh import Switchboard
+from oddfellows.federation.roster import Card, make_roster
+
+
+@dataclass(frozen=True)
+class Run:
+    results: dict[str, Any]
+    seconds: float
+    """From the first member's start to the last one's finish."""
+    bytes: int
+    rounds: int
+    cpu_seconds: float
+
+
+class Processes(ExitStack):
+    """One process a member, which stays connected from one `run` to the next."""
+
+    def __init__(self, members: Iterable[str]) -> None:
+        super().__init__()
+        identities = [new_identity(name) for name in members]
+        with ExitStack() as ports:
+            sockets = [
+                ports.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in identities
+            ]
+            roster = make_roster(
+                Card(me.name, "party", me.certificate, f"127.0.0.1:{held.getsockname()[1]}")
+                for me, held in zip(identities, sockets, strict=True)
+            )
+        self._members: dict[str, Connection] = {}
+        spawn = multiprocessing.get_context("spawn")
+        for me in identities:
+            self._members[me.name], theirs = spawn.Pipe()
+            process = spawn.Process(target=_member, args=(Membership(me, roster), theirs))
+            process.start()
+            theirs.close()
+            self.callback(process.join)
+            self.callback(process.kill)
+        self._hear()
+
+    def run(
+        self, protocol: Callable[..., Awaitable[Any]], inputs: Callable[[str], Any] | None = None
+    ) -> Run:
+        """Time `protocol(net)`, or `protocol(net, inputs(net.me))` with the inputs made before.
+
+        Both are module-level functions, or partials of them.
+        """
+        self._tell((protocol, inputs))
+        self._hear()
+        self._tell("start")
+        results, starts, ends, cpu, traffic = zip(*self._hear(), strict=True)
+        self._tell("close")
+        return Run(
+            dict(zip(self._members, results, strict=True)),
+            max(ends) - min(starts),
+            sum(part.bytes for part in traffic),
+            max(part.rounds for part in traffic),
+            sum(cpu),
+        )
+
+    def _tell(self, message: object) -> None:
+        for connection in self._members.values():
+            connection.send(message)
+
+    def _hear(self) -> list[Any]:
+        """Return each member's next word. One that dies raises `EOFError` at once."""
+        heard: dict[Any, Any] = {}
+        while silent := [end for end in self._members.values() if end not in heard]:
+            heard |= {end: end.recv() for end in wait(silent)}
+        return [heard[end] for end in self._members.values()]
+
+
+def _member(membership: Membership, parent: Connection) -> None:
+    uvloop.run(_serve(membership, parent))
+
+
+async def _serve(membership: Membership, parent: Connection) -> None:
+    switchboard = Switchboard(membership)
+    talk = grpc.stream_stream_rpc_method_handler(switchboard.answer)
+    server = make_server(membership, membership.card.address, {transport.TALK: talk})
+    await server.start()
+    parent.send("listening")
+    while True:
+        protocol, inputs = await asyncio.to_thread(parent.recv)
+        arguments = [inputs(membership.identity.name)] if inputs else []
+        with switchboard.mesh("benchmark", membership.roster.parties) as mesh:
+            parent.send("ready")
+            await asyncio.to_thread(parent.recv)
+            parent.send(await mesh.run(_timed(protocol, arguments)))
+            await asyncio.to_thread(parent.recv)
+
+
+def _timed(protocol: Callable[..., Awaitable[Any]], arguments: list[Any]) -> Callable[..., Any]:
+    async def timed(net):
+        await net.lane("start").publish(np.empty(0, np.uint8), net.members)
+        net.traffic.rounds = 0
+        start, cpu = time.monotonic(), time.process_time()
+        result = await protocol(net, *arguments)
+        return result, start, time.monotonic(), time.process_time() - cpu, net.traffic
+
+    return timed
