@@ -121,8 +121,7 @@ class _Party:
 
         share = np.zeros(len(keys), np.uint64)
         for seed in self._mask_seeds:
-            # A set of one is its own fingerprint, and must not get the same mask twice.
-            share ^= Permutation(b"mask %d " % number + seed)(keys)[:, 0]
+            share ^= _mask(seed, number, keys)
         if self._asking:
             question = Question(store(net.me))
             for name, asker in self._asking.items():
@@ -139,6 +138,11 @@ class _Party:
         for name in self._followers:
             await net.link(name).send_bytes(common)
         return places
+
+
+def _mask(seed: bytes, number: int, keys: Array) -> Array:
+    """A set of one is its own fingerprint, so the number keeps it from getting one mask twice."""
+    return Permutation(b"mask %d " % number + seed)(keys)[:, 0]
 
 
 async def _follow(leader: Link, store: Store, share: Array) -> Array:
