@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,12 +17,13 @@ _DISTANCES_AT_ONCE = 1 << 17
 
 @dataclass(frozen=True, eq=False)
 class Centres:
-    """Positions and errors are scaled so that each column's bounds are 0 and 1."""
+    """Distances and errors are measured with each column's bounds scaled to 0 and 1."""
 
     space: Space
     epsilon: float
     delta: float
-    centres: Array
+    positions: Array
+    """The centres, in the columns' own units."""
     counts: Array
     """Each centre's noisy count of rows."""
     errors: Array
@@ -31,13 +33,11 @@ class Centres:
 
     @property
     def cluster_count(self) -> int:
-        return len(self.centres)
+        return len(self.positions)
 
-    @property
-    def positions(self) -> Array:
-        """The centres in the columns' own units."""
-        positions: Array = self.space.low + self.centres * self.space.span
-        return positions
+    @cached_property
+    def scaled(self) -> Array:
+        return self.space.scaled(self.positions.T).T
 
     @property
     def reaches(self) -> Array:
@@ -52,25 +52,25 @@ class Centres:
         """Keep the centres with the most rows, in their order."""
         kept = np.sort(np.argsort(-self.counts, kind="stable")[:most])
         return replace(
-            self, centres=self.centres[kept], counts=self.counts[kept], errors=self.errors[kept]
+            self, positions=self.positions[kept], counts=self.counts[kept], errors=self.errors[kept]
         )
 
     def _label(self, chunk: Array) -> Array:
-        scaled = self.space.scaled(chunk).T
-        half_squares = (self.centres**2).sum(axis=1) / 2
-        pieces = np.array_split(scaled, len(scaled) * len(self.centres) // _DISTANCES_AT_ONCE + 1)
+        scaled, centres = self.space.scaled(chunk).T, self.scaled
+        half_squares = (centres**2).sum(axis=1) / 2
+        pieces = np.array_split(scaled, len(scaled) * len(centres) // _DISTANCES_AT_ONCE + 1)
         nearest = np.concatenate(
-            [(piece @ self.centres.T - half_squares).argmax(axis=1) for piece in pieces]
+            [(piece @ centres.T - half_squares).argmax(axis=1) for piece in pieces]
         )
         if self.marks_noise:
-            distances = np.linalg.norm(scaled - self.centres[nearest], axis=1)
+            distances = np.linalg.norm(scaled - centres[nearest], axis=1)
             nearest[distances > self.reaches[nearest]] = NOISE
         return nearest
 
 
 def merge(models: Sequence[Centres]) -> Centres:
     """Group the sites' centres that differ by no more than their noise, the largest first."""
-    centres = np.concatenate([model.centres for model in models])
+    centres = np.concatenate([model.scaled for model in models])
     counts = np.concatenate([model.counts for model in models])
     errors = np.concatenate([model.errors for model in models])
     slack = _SAME_CENTRE * math.sqrt(centres.shape[1])
@@ -89,7 +89,7 @@ def merge(models: Sequence[Centres]) -> Centres:
         variances[group] = (1 - new) * (1 - new) * variances[group] + new * new * error * error
     return replace(
         models[0],
-        centres=means[:groups].clip(0, 1),
+        positions=models[0].space.unscaled(means[:groups]),
         counts=sizes[:groups],
         errors=np.sqrt(variances[:groups]),
     )

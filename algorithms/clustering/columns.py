@@ -77,7 +77,7 @@ def points(rows: Rows, name: str, column: Clustered) -> Points:
 
     def run(step: Step) -> Chunks:
         def over(batches: Batches) -> Batches:
-            tables = (_table(batch[name], columns) for batch in batches)
+            tables = (decode(batch[name], columns) for batch in batches)
             for vector in step(chunk for table in tables for chunk in chunks_of(table)):
                 yield pa.record_batch(
                     [pa.ListArray.from_arrays([0, len(vector)], vector)], _VECTORS
@@ -108,17 +108,20 @@ def labels(model: Model) -> list[str]:
 
 def codes(model: Model, encoded: pa.Array) -> Array:
     """Return the code of each row that `encode` made."""
-    table, no_cluster = _table(encoded, len(model.space)), model.cluster_count
+    table, no_cluster = decode(encoded, len(model.space)), model.cluster_count
     clusters = model.predict(table)
     clusters[clusters == NOISE] = no_cluster
     if (blank := np.isnan(table)).any():
         clusters[blank.any(axis=1)] = no_cluster + 2
-    found = np.full(len(encoded), no_cluster + 1, np.uint8)
-    found[encoded.is_valid().to_numpy(zero_copy_only=False)] = clusters
-    return found
+        clusters[encoded.is_null().to_numpy(zero_copy_only=False)] = no_cluster + 1
+    return clusters.astype(np.uint8)
 
 
-def _table(encoded: pa.Array, columns: int) -> Array:
-    """Return the points of the rows that parse."""
-    table: Array = encoded.flatten().to_numpy(zero_copy_only=False).reshape(-1, columns)
+def decode(encoded: pa.Array, columns: int) -> Array:
+    """Return what `encode` made as a table, with NaN in each row that does not parse."""
+    parsed: Array = encoded.flatten().to_numpy(zero_copy_only=False).reshape(-1, columns)
+    if not encoded.null_count:
+        return parsed
+    table = np.full((len(encoded), columns), np.nan)
+    table[encoded.is_valid().to_numpy(zero_copy_only=False)] = parsed
     return table

@@ -60,11 +60,12 @@ class Dpm:
         middles, halves = (low + high) // 2, (high - low) // 2
         true_counts, sums = np.hsplit(tree.sums(points)[[leaf.node for leaf in leaves]], [1])
         sums, deviations = budget.release_sums(sums - true_counts * middles, halves)
+        centres = np.clip(middles + sums / counts[:, None], low, high) / _STEPS
         return Centres(
             self.space,
             self.epsilon,
             self.delta,
-            centres=np.clip(middles + sums / counts[:, None], low, high) / _STEPS,
+            positions=self.space.unscaled(centres),
             counts=counts,
             errors=deviations * math.sqrt(len(self.space)) / (_STEPS * counts),
         )

@@ -21,7 +21,6 @@ MOST_BYTES = 1 << 27
 _MOST_CENTRES = MOST_LEAVES * limits.PARTIES
 
 _Cell = Annotated[int, Field(ge=0, lt=MOST_CELLS)]
-_Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Stored(BaseModel):
@@ -39,9 +38,9 @@ class _Stored(BaseModel):
 
 class _StoredCentres(_Stored):
     method: Literal["dpm"] = "dpm"
-    delta: _Fraction
+    delta: float = Field(gt=0, lt=1)
     marks_noise: bool
-    centres: list[list[_Fraction]] = Field(min_length=1, max_length=_MOST_CENTRES)
+    centres: list[list[float]] = Field(min_length=1, max_length=_MOST_CENTRES)
     counts: list[Annotated[int, Field(ge=1, le=1 << 48)]]
     errors: list[Annotated[float, Field(ge=0, le=1e12)]]
 
@@ -86,7 +85,7 @@ def to_json(model: Model) -> str:
             epsilon=epsilon,
             delta=model.delta,
             marks_noise=model.marks_noise,
-            centres=model.centres.tolist(),
+            centres=model.positions.tolist(),
             counts=model.counts.tolist(),
             errors=model.errors.tolist(),
         ).model_dump_json()

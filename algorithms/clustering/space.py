@@ -71,6 +71,17 @@ class Space:
         offsets /= np.where(span > 0, span, 1)[:, None]
         return offsets
 
+    def unscaled(self, table: Array) -> Array:
+        """Map rows of [0, 1] back to the columns' own units."""
+        positions: Array = self.low + table * self.span
+        return positions
+
+    def outside(self, table: Array) -> Array:
+        """Return which cells of a table lie outside the bounds."""
+        low, high = np.array(self.bounds, np.float64).T
+        cells: Array = (table < low) | (table > high)
+        return cells
+
 
 def spendable(epsilon: float) -> Fraction | None:
     """Return epsilon as it was written, or None where there is no noise."""
