@@ -66,6 +66,9 @@ class _ClusteredRows:
     rows: Rows
     models: ClusterModels
 
+    def __iter__(self) -> Batches:
+        return map(partial(_assign, self.models), self.rows)
+
     def map(self, step: Callable[[Batches], Batches], schema: pa.Schema) -> Batches:
         assign = partial(_assign, self.models)
         return self.rows.map(lambda batches: step(map(assign, batches)), schema)

@@ -37,7 +37,7 @@ class Grid:
 
     def label(self, cell: int) -> str:
         place = np.unravel_index(cell, self.shape)
-        return " × ".join(side.labels[at] for side, at in zip(self.sides, place, strict=True))
+        return " × ".join(side.labels[int(at)] for side, at in zip(self.sides, place, strict=True))
 
     def cells(self, codes: Codes) -> Array:
         """Return each row's cell, counted in row-major order."""

@@ -44,7 +44,7 @@ class Model:
         return [tally.histogram() for tally in self.tallies]
 
     def scores(self, codes: Codes) -> Array:
-        total = np.zeros(len(codes[self.setting.axes[0].name]), self._type)
+        total: Array = np.zeros(len(codes[self.setting.axes[0].name]), self._type)
         for name, table in self.column_tables.items():
             total += look_up(table, codes[name])
         for grid, table in self.grid_tables:
@@ -55,10 +55,10 @@ class Model:
         """Return integer scores as users see them."""
         return scores / self.detector.UNIT
 
-    def with_counts(self, counts: Sequence[Array], *, exact: bool) -> "Model":
+    def with_exact_counts(self, counts: Sequence[Array]) -> "Model":
         """Return the model that other counts of the same cells would give, release by release."""
         released = [
-            split([tally.grid for tally in tallies], other, 0 if exact else tallies[0].noise)
+            split([tally.grid for tally in tallies], other, 0)
             for tallies, other in zip(self.released, counts, strict=True)
         ]
         return Model(self.detector, self.setting, released)
