@@ -2,7 +2,6 @@
 
 import asyncio
 import multiprocessing
-import socket
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
@@ -15,10 +14,10 @@ import numpy as np
 import uvloop
 
 from oddfellows.federation import transport
-from oddfellows.federation.identity import Membership, new_identity
+from oddfellows.federation.identity import Membership
 from oddfellows.federation.listening import make_server
+from oddfellows.federation.local import local_federation
 from oddfellows.federation.mesh import Switchboard
-from oddfellows.federation.roster import Card, make_roster
 
 
 @dataclass(frozen=True)
@@ -36,20 +35,12 @@ class Processes(ExitStack):
 
     def __init__(self, members: Iterable[str]) -> None:
         super().__init__()
-        identities = [new_identity(name) for name in members]
-        with ExitStack() as ports:
-            sockets = [
-                ports.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in identities
-            ]
-            roster = make_roster(
-                Card(me.name, "party", me.certificate, f"127.0.0.1:{held.getsockname()[1]}")
-                for me, held in zip(identities, sockets, strict=True)
-            )
+        memberships = local_federation(list(members))
         self._members: dict[str, Connection] = {}
         spawn = multiprocessing.get_context("spawn")
-        for me in identities:
-            self._members[me.name], theirs = spawn.Pipe()
-            process = spawn.Process(target=_member, args=(Membership(me, roster), theirs))
+        for name in memberships["coordinator"].roster.parties:
+            self._members[name], theirs = spawn.Pipe()
+            process = spawn.Process(target=_member, args=(memberships[name], theirs))
             process.start()
             theirs.close()
             self.callback(process.join)

@@ -95,6 +95,11 @@ def save_identity(folder: Path, identity: Identity) -> None:
     Path(file.name).replace(folder / KEY_FILE)
 
 
+def save_membership(folder: Path, membership: Membership) -> None:
+    save_identity(folder, membership.identity)
+    (folder / ROSTER_FILE).write_text(membership.roster.to_toml(), encoding="utf-8")
+
+
 def load_identity(folder: Path) -> Identity:
     path = folder / KEY_FILE
     hint = "name the folder that `party init` or `coordinator init` made"

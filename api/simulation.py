@@ -1,0 +1,164 @@
+"""A whole federation on this machine: real nodes, keys and TLS, in a temporary folder."""
+
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import ModuleType
+from typing import cast
+
+from oddfellows.algorithms.job import Job, JobSource, load_job
+from oddfellows.algorithms.plan import COORDINATOR, Plan, make_plan, protocol_of
+from oddfellows.coordinator.following import Progress
+from oddfellows.coordinator.launch import launch, rows_of
+from oddfellows.coordinator.result import Result, Row
+from oddfellows.federation.identity import Membership, save_membership
+from oddfellows.federation.local import local_federation
+from oddfellows.frames import Frame, write_frame
+from oddfellows.mpc.errors import InputError, MemberError
+from oddfellows.party.config import SiteConfig, granting
+from oddfellows.party.results import Results
+from oddfellows.party.site import create_site
+from oddfellows.party.sources import Source
+
+TableSource = str | os.PathLike[str] | Source | Frame
+"""A file, a glob or a database URL; a `Source`, which adds reading options; or a table."""
+
+
+@dataclass(frozen=True)
+class Simulation:
+    result: Result
+    folders: dict[str, Path]
+    """Each party's own folder, with its results, ledger and audit log."""
+
+
+def simulate(
+    job: JobSource,
+    parties: Mapping[str, TableSource],
+    *,
+    helpers: Sequence[str] = (),
+    collusion: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Run a job on tables that you hold, with each party as a process of its own.
+
+    `job` is a TOML file, or a dict of the same settings. `parties` maps each site's name to its
+    table. `helpers` names members without data. `collusion` is how many nodes may pool what they
+    see, by default all but one. Any expected failure is an `OddfellowsError`.
+    """
+    with simulated(job, parties, helpers=helpers, collusion=collusion, progress=progress) as done:
+        return done.result
+
+
+@contextmanager
+def simulated(
+    job: JobSource,
+    parties: Mapping[str, TableSource],
+    *,
+    helpers: Sequence[str] = (),
+    collusion: int | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Simulation]:
+    """Like `simulate`, but the sites' folders last until the block ends."""
+    job = load_job(job)
+    job = job.model_copy(update={"dataset": job.dataset or "table"})
+    if not isinstance(parties, Mapping) or isinstance(helpers, str):
+        raise InputError(
+            "`parties` maps names to tables, and `helpers` lists names",
+            hint='write simulate(job, {"north": table, "south": "south.csv"}, helpers=["hub"])',
+        )
+    members = local_federation(list(parties), helpers, collusion)
+    roster = members[COORDINATOR].roster
+    plan = make_plan(job, roster.parties, roster.helpers, roster.collusion)
+    with tempfile.TemporaryDirectory(prefix="oddfellows-") as root:
+        folders = {name: Path(root, name) for name in plan.roles.nodes}
+        for name, folder in folders.items():
+            _create_site(folder, members[name], job, parties)
+        with _running(folders, plan):
+            result = launch(members[COORDINATOR], plan, progress, budgeted=False)
+        folders = {name: folders[name] for name in plan.roles.parties}
+        yield Simulation(_with_all_outliers(result, folders), folders)
+
+
+def _create_site(
+    folder: Path, member: Membership, job: Job, tables: Mapping[str, TableSource]
+) -> None:
+    card = member.card
+    folder.mkdir()
+    datasets = {}
+    if card.role == "party":
+        source = _source(card.name, tables[card.name], job, folder)
+        datasets[str(job.dataset)] = granting(job, **source.model_dump(exclude_defaults=True))
+    config = SiteConfig(
+        name=card.name, address=card.address, helper=card.role == "helper", datasets=datasets
+    )
+    create_site(folder, config)
+    save_membership(folder, member)
+
+
+def _source(name: str, table: object, job: Job, folder: Path) -> Source:
+    if isinstance(table, str | os.PathLike) and os.fspath(table):
+        table = Source(source=os.fspath(table))
+    if isinstance(table, Source):
+        if "://" in table.source:
+            return table
+        return table.model_copy(update={"source": str(Path(table.source).expanduser().absolute())})
+    if not hasattr(table, "__arrow_c_stream__"):
+        raise InputError(
+            f"{name}'s table is neither a path nor a table: it is a {type(table).__name__}",
+            hint="give a path, a database URL, or a pandas, Polars or Arrow table",
+        )
+    write_frame(cast(Frame, table), job.named_columns, folder / "table.parquet")
+    return Source(source="table.parquet")
+
+
+@contextmanager
+def _running(folders: Mapping[str, Path], plan: Plan) -> Iterator[None]:
+    protocol = cast(ModuleType, protocol_of(plan.job)).__name__
+    with ExitStack() as stack:
+        nodes = {}
+        for name, folder in folders.items():
+            with (folder / "log").open("wb") as log:
+                nodes[name] = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "oddfellows.simulated_node", folder, protocol],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    start_new_session=True,  # Ctrl-C is for this process, which then ends them.
+                )
+            stack.enter_context(nodes[name])
+        for node in nodes.values():
+            stack.callback(node.kill)
+        for name, node in nodes.items():
+            if not (node.stdout and node.stdout.readline()):
+                cause = (folders[name] / "log").read_text(errors="replace").strip()
+                raise MemberError(f"{name}'s node did not start", hint=cause)
+        yield
+
+
+def _with_all_outliers(result: Result, folders: Mapping[str, Path]) -> Result:
+    kept = {name: Results(folder).load(result.job).kept for name, folder in folders.items()}
+    found = [(name, finding) for name in kept for finding in kept[name].outliers or []]
+    if result.plan.job.partition != "vertical":
+        found.sort(key=lambda pair: math.inf if pair[1].score is None else -pair[1].score)
+    notes = [*result.notes, *(note for own in kept.values() for note in own.notes)]
+    result = replace(
+        result,
+        outliers=rows_of(result.plan, [(name, finding.id) for name, finding in found]),
+        notes=list(dict.fromkeys(notes)),
+        kept=kept,
+    )
+    if (asker := result.plan.job.asker) is None:
+        return result
+    answers = kept[asker].neighbours
+    if answers is None:
+        return replace(result, unusual=kept[asker].unusual)
+    neighbours = {
+        query: [Row(party=row.party, id=row.id) for row in rows] for query, rows in answers.items()
+    }
+    return replace(result, neighbours=neighbours)
