@@ -56,6 +56,7 @@ class Link(ABC):
     async def receive(self, shape: int | Shape, dtype: DTypeLike) -> Array:
         """Return the peer's next array, which may be read-only."""
         count = math.prod(shape) if isinstance(shape, tuple) else shape
+        await asyncio.sleep(0)  # Conversations that run side by side all send before any waits.
         payload, round_number = await self._read(count * np.dtype(dtype).itemsize)
         self._traffic.rounds = max(self._traffic.rounds, round_number)
         return np.frombuffer(payload, dtype).reshape(shape)

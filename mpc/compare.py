@@ -1,0 +1,123 @@
+"""Comparison of shared integers, in a number of rounds that is logarithmic in their width.
+
+The sign of a value is the top bit of the sum of its shares, so comparing is adding, bit-sliced.
+
+Reveals: nothing.
+"""
+
+import math
+from collections.abc import Awaitable, Callable
+
+import numpy as np
+
+from oddfellows.mpc import ring
+from oddfellows.mpc.engine import Engine
+from oddfellows.mpc.shares import Bits, Ints
+from oddfellows.mpc.slicing import planes_of, word_count
+
+_VALUES_AT_ONCE = 1 << 19
+
+
+async def less(engine: Engine, a: Ints, b: Ints) -> Bits:
+    """Return a < b, for values from 0 to below 2**(width - 1)."""
+    return await is_negative(engine, a - b)
+
+
+async def is_negative(engine: Engine, x: Ints) -> Bits:
+    """Return the top bit."""
+
+    async def circuit(part: Ints) -> Bits:
+        first, second = await _two_addends(engine, part)
+        if second is None:
+            return first[-1]
+        top = first[-1] ^ second[-1]
+        return top if x.width == 1 else top ^ await _carry(engine, first[:-1], second[:-1])
+
+    return await _in_slices(engine, x, circuit)
+
+
+async def is_zero(engine: Engine, x: Ints) -> Bits:
+    async def circuit(part: Ints) -> Bits:
+        if len(part.holders) == 2:
+            mine, theirs = engine.split(part)
+            agree = _planes(engine, mine) ^ _planes(engine, -theirs)
+        else:
+            first, second = await _two_addends(engine, part)
+            agree = first
+            if second is not None:
+                # A sum is zero just where each position's XOR equals the OR of the one below.
+                either = first ^ second ^ await engine.conjoin(first, second)
+                agree = first ^ second ^ either.linear(_doubled)
+        return await all_of(engine, engine.invert(agree))
+
+    return await _in_slices(engine, x, circuit)
+
+
+async def all_of(engine: Engine, planes: Bits) -> Bits:
+    """AND the planes along the first axis."""
+    while len(planes) > 1:
+        half = len(planes) // 2
+        joined = await engine.conjoin(planes[:half], planes[half : 2 * half])
+        planes = Bits.concatenate([joined, planes[2 * half :]])
+    return planes[0]
+
+
+async def widen(engine: Engine, x: Ints, width: int) -> Ints:
+    """Return the same values, from 0 to below 2**x.width, in a wider ring."""
+    if width <= x.width:
+        return x.narrow(width)
+    total = Ints(ring.elements(ring.reduce(x.share, x.width), width), width, x.holders)
+    # The shares' sum overflows by fewer times than there are holders. Clear those bits in turn.
+    for bit in range(x.width, min(width, x.width + (len(x.holders) - 1).bit_length())):
+        carried = await is_negative(engine, total.narrow(bit + 1))
+        total -= (await engine.to_ints(carried, width - bit)).shift_up(bit)
+    return total
+
+
+async def _in_slices(engine: Engine, x: Ints, circuit: Callable[[Ints], Awaitable[Bits]]) -> Bits:
+    count = math.prod(x.shape)
+    words = np.zeros(word_count(count), np.uint64)
+    if engine.inside:
+        flat = x.reshape(count)
+        if len(x.holders) > 1:
+            await engine.expect(2 * x.width * 64 * len(words))
+        for start in range(0, count, _VALUES_AT_ONCE):
+            part = (await circuit(flat[start : start + _VALUES_AT_ONCE])).share
+            words[start // 64 :][: len(part)] = part
+    return Bits(words, x.shape, x.holders)
+
+
+def _planes(engine: Engine, private: Ints) -> Bits:
+    if engine.me in private.holders:
+        words = planes_of(private.share, private.width)
+    else:
+        words = np.zeros((private.width, word_count(len(private))), np.uint64)
+    return Bits(words, private.shape, private.holders)
+
+
+def _doubled(planes: np.ndarray) -> np.ndarray:
+    return np.concatenate((np.zeros_like(planes[:1]), planes[:-1]))
+
+
+async def _two_addends(engine: Engine, x: Ints) -> tuple[Bits, Bits | None]:
+    """Reduce the holders' shares to two numbers with the same sum, by carry-save adders."""
+    addends = [_planes(engine, share) for share in engine.split(x)]
+    while len(addends) > 2:
+        a, b, c, *addends = addends
+        majority = c ^ await engine.conjoin(a ^ c, b ^ c)
+        addends += [a ^ b ^ c, majority.linear(_doubled)]
+    return addends[0], addends[1] if len(addends) == 2 else None
+
+
+async def _carry(engine: Engine, a: Bits, b: Bits) -> Bits:
+    """Return the carry out of a + b, joining neighbouring runs of bits into ever longer ones."""
+    # Each run either makes a carry or passes one on, or neither.
+    runs = Bits.stack([await engine.conjoin(a, b), a ^ b])
+    while (count := runs.share.shape[1]) > 2:
+        low, high = runs[:, 0 : count - 1 : 2], runs[:, 1::2]
+        joined = await engine.conjoin(high[1], low)
+        joined.share[0] ^= high.share[0]
+        runs = Bits.concatenate([joined, runs[:, -1:]], axis=1) if count % 2 else joined
+    if count == 1:
+        return runs[0, 0]
+    return runs[0, 1] ^ await engine.conjoin(runs[1, 1], runs[0, 0])
