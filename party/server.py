@@ -6,12 +6,14 @@ import importlib
 import logging
 import pkgutil
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import grpc
+import pyarrow as pa
 import uvloop
 from google.protobuf.message import DecodeError
 from grpc_health.v1 import health, health_pb2_grpc
@@ -40,6 +42,7 @@ def serve(
 
     A `simulated` node checks its table as it reads it, and tells the coordinator what is wrong.
     """
+    _do_without_pandas()
     with Site.open(folder) as site:
         membership = load_membership(folder)
         _check_card(site, membership.card)
@@ -49,6 +52,14 @@ def serve(
                 importlib.import_module(module.name)
         gc.freeze()  # Collections need not walk the imports again in the middle of a job.
         uvloop.run(_serve(site, membership, ready, simulated))
+
+
+def _do_without_pandas() -> None:
+    """Arrow looks for pandas once, at its first array, and importing it would hold up a job."""
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        pa.array([0])
+        del sys.modules["pandas"]
 
 
 def _check_card(site: Site, card: Card) -> None:

@@ -19,7 +19,7 @@ from oddfellows.party.site import Site, create_site
 
 SITES = ("north", "south", "east")
 NODE = Path(__file__).with_name("faulty_node.py")
-COMMAND = (sys.executable, "-c", "from oddfellows.cli import main; main()")
+COMMAND = (sys.executable, "-P", "-m", "oddfellows.cli")
 
 WARDS = ["cardiac", "renal", "trauma"]
 JOB = {
