@@ -56,10 +56,15 @@ def serve(
 
 def _do_without_pandas() -> None:
     """Arrow looks for pandas once, at its first array, and importing it would hold up a job."""
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        pa.array([0])
-        del sys.modules["pandas"]
+
+    class NoPandas:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, finder := NoPandas())
+    pa.array([0])
+    sys.meta_path.remove(finder)
 
 
 def _check_card(site: Site, card: Card) -> None:

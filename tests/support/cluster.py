@@ -98,7 +98,7 @@ class Cluster(ExitStack):
                 )
         for name in names:
             with self.processes[name].stdout as output:
-                assert output.readline(), self.log(name)
+                assert output.readline(), self.log(name)[-2000:]
 
     def kill(self, name):
         self.processes[name].kill()
