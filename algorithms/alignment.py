@@ -8,6 +8,8 @@ Every node of a vertical job takes these steps, helpers too:
     await seat.commit(Cost())
     alignment = await align(seat, census)
 
+Where only some `parties` line up their tables, the others take part as helpers do.
+
 Reveals: to every node, which party holds which column, each one's row count, and how many ids are
     common to all. To every party, those ids. Whether a party stops depends on its own table alone,
     and is settled before it gives its row count, so a failure says nothing about the overlap.
@@ -15,7 +17,7 @@ Reveals: to every node, which party holds which column, each one's row count, an
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,9 +72,9 @@ class Alignment:
     rows: Array
     """My row number at each position. Empty at a helper."""
 
-    def common(self, rows: Rows) -> Rows:
-        """Return only the common rows, still in my table's order."""
-        return _Chosen(rows, self.rows)
+    def common(self, rows: Rows, positions: Array | None = None) -> Rows:
+        """Return the rows at these positions, or else at all, still in my table's order."""
+        return _Chosen(rows, self.rows if positions is None else self.rows[positions])
 
     def take(self, rows: Rows, positions: Array | None = None) -> pa.Table:
         """Return the rows at these distinct positions, or else at all, in turn. This blocks."""
@@ -81,11 +83,13 @@ class Alignment:
         return in_table_order.take(np.argsort(np.argsort(numbers)))
 
 
-async def locate_columns(seat: Seat) -> dict[str, tuple[str, ...]]:
+async def locate_columns(seat: Seat, parties: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
     """Return the names, among the job's `columns`, that each party holds."""
     job = seat.plan.job
     mine = set(seat.table.columns if seat.table else ())
-    flags = await _announce(seat, np.array([name in mine for name in job.table_columns], bool))
+    flags = await _announce(
+        seat, parties, np.array([name in mine for name in job.table_columns], bool)
+    )
     holder_of = {
         name: _only_holder(name, [party for party in flags if flags[party][at]])
         for at, name in enumerate(job.table_columns)
@@ -94,12 +98,13 @@ async def locate_columns(seat: Seat) -> dict[str, tuple[str, ...]]:
     return {party: tuple(name for name in owners if owners[name] == party) for party in flags}
 
 
-async def take_census(seat: Seat, rows: Rows | None) -> Census:
+async def take_census(seat: Seat, rows: Rows | None, parties: Sequence[str] = ()) -> Census:
     """Check my ids, and learn each party's row count. A helper has no `rows`."""
-    nonces = await _announce(seat, Stream().seed())
+    nonces = await _announce(seat, parties, Stream().seed())
     key = hashlib.sha256(b"".join(map(bytes, nonces.values()))).digest()
     ids = [] if rows is None else [await asyncio.to_thread(_checked_ids, rows, key)]
-    counts = await _announce(seat, np.array([len(ids[0].ranks) if ids else 0], np.uint64))
+    mine = np.array([len(ids[0].ranks) if ids else 0], np.uint64)
+    counts = await _announce(seat, parties, mine)
     sizes = {party: int(count[0]) for party, count in counts.items()}
     for party, size in sizes.items():
         if size > limits.VERTICAL_ROWS:
@@ -109,17 +114,17 @@ async def take_census(seat: Seat, rows: Rows | None) -> Census:
 
 async def align(seat: Seat, census: Census) -> Alignment:
     """Find the common rows. There may be none, which is no failure. A census serves once."""
-    net, roles = seat.net.lane("align"), seat.plan.roles
-    if net.me in roles.helpers:
-        count = int((await net.link(roles.parties[0]).receive(1, np.uint64))[0])
+    net, first = seat.net.lane("align"), next(iter(census.sizes))
+    if net.me not in census.sizes:
+        count = int((await net.link(first).receive(1, np.uint64))[0])
         if count > min(census.sizes.values()):
-            raise MemberError(f"{roles.parties[0]} broke the protocol: too many ids are common")
+            raise MemberError(f"{first} broke the protocol: it named too many common ids")
         return Alignment(count, np.empty(0, np.int64))
-    ids = census._ids.pop()
-    rows = await intersect(net, ids.digests, census.sizes, len(roles.committee.members) - 1)
-    if net.me == roles.parties[0]:
-        for helper in roles.helpers:
-            await net.link(helper).send(np.array([len(rows)], np.uint64))
+    ids, collusion = census._ids.pop(), len(seat.plan.roles.committee.members) - 1
+    rows = await intersect(net, ids.digests, census.sizes, collusion)
+    for node in seat.plan.roles.nodes:
+        if net.me == first and node not in census.sizes:
+            await net.link(node).send(np.array([len(rows)], np.uint64))
     ranks = ids.ranks
     del ids
     order = await asyncio.to_thread(lambda: ascending(ranks.take(rows, axis=0)))
@@ -131,17 +136,15 @@ def refuse_bad_ids(rows: Rows) -> None:
     _checked_ids(rows, bytes(Stream().seed()))
 
 
-async def _announce(seat: Seat, array: Array) -> dict[str, Array]:
+async def _announce(seat: Seat, parties: Sequence[str], array: Array) -> dict[str, Array]:
     """Return every party's array, at every node."""
-    net, roles = seat.net.lane("align"), seat.plan.roles
-    if net.me in roles.helpers:
-        return {
-            party: await net.link(party).receive(array.shape, array.dtype)
-            for party in roles.parties
-        }
-    for helper in roles.helpers:
-        await net.link(helper).send(array)
-    return await net.publish(array, roles.parties)
+    net, parties = seat.net.lane("align"), parties or seat.plan.roles.parties
+    if net.me not in parties:
+        return {party: await net.link(party).receive(array.shape, array.dtype) for party in parties}
+    for node in seat.plan.roles.nodes:
+        if node not in parties:
+            await net.link(node).send(array)
+    return await net.publish(array, parties)
 
 
 def _only_holder(column: str, holders: list[str]) -> str:
@@ -230,7 +233,7 @@ class _Chosen:
         for batch in self._rows:
             chosen = self._chosen[start : start + len(batch)]
             start += len(batch)
-            yield batch if chosen.all() else batch.filter(pa.array(chosen))
+            yield batch if chosen.all() else batch.take(np.flatnonzero(chosen))
 
     def map(self, step: Callable[[Batches], Batches], schema: pa.Schema) -> Batches:
         return step(iter(self))
