@@ -88,6 +88,11 @@ def _committee(
     parties: tuple[str, ...], helpers: tuple[str, ...], collusion: int | None
 ) -> Committee:
     nodes = parties + helpers
+    if len(parties) > limits.PARTIES:
+        raise InputError(
+            f"the job has {len(parties)} parties, and the limit is {limits.PARTIES}",
+            hint="let neighbouring sites share a node, or split the federation",
+        )
     if collusion is None:
         collusion = len(nodes) - 1
     members = parties[: collusion + 1]

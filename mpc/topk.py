@@ -28,33 +28,37 @@ class Best(NamedTuple):
     """The winners of each batch, in a random order."""
 
     positions: Ints
+    """Where they stood, or their `labels` if there were any."""
     scores: Ints
 
 
-async def smallest(engine: Engine, scores: Ints, k: int) -> Best:
+async def smallest(engine: Engine, scores: Ints, k: int, labels: Ints | None = None) -> Best:
     """Find the k smallest in each row of `scores`, or all if there are fewer.
 
     Scores run from 0 to below 2**(width - 1). Of equal ones, the earlier wins.
     """
     batch, count = scores.shape
     k, width = min(k, count), key_width(scores.width, count)
+    position_width = width - scores.width
     if not engine.inside or not k * batch:
-        winners = engine.placeholder((batch, k), width)
-        return Best(winners.narrow(width - scores.width), winners.narrow(scores.width))
-    size = 1 << int(math.log2(count / k) / 2 + 0.5)
-    if size < _LEAST_GROUP or len(engine.committee.members) == 1:
-        positions = engine.constant(np.tile(np.arange(count), (batch, 1)), width)
-    else:
-        grouped = count - count % size
-        starts, groups = await _best_groups(
-            engine, scores[:, :grouped].reshape(batch, -1, size), k, width
-        )
+        widths = (position_width if labels is None else labels.width, scores.width)
+        return Best(*(engine.placeholder((batch, k), width) for width in widths))
+    columns = [scores] if labels is None else [scores, labels]
+    size = 1 << round(math.log2(count / k) / 2)
+    in_groups = 0 if size < _LEAST_GROUP or not engine.pairs else count - count % size
+    positions = engine.constant(np.tile(np.arange(in_groups, count), (batch, 1)), width)
+    candidates = [positions, *(column[:, in_groups:] for column in columns)]
+    if in_groups:
+        grouped = [column[:, :in_groups].reshape(batch, -1, size) for column in columns]
+        starts, *groups = await _best_groups(engine, grouped, k, width)
         positions = starts[..., None] + engine.constant(np.arange(size), width)
-        rest = engine.constant(np.tile(np.arange(grouped, count), (batch, 1)), width)
-        positions = Ints.concatenate([positions.reshape(batch, -1), rest], axis=1)
-        scores = Ints.concatenate([groups.reshape(batch, -1), scores[:, grouped:]], axis=1)
-    keys, best = await _best_rows(engine, [tie_broken(scores, positions), scores], k)
-    return Best(keys.narrow(width - scores.width), best)
+        candidates = [
+            Ints.concatenate([best.reshape(batch, -1), rest], axis=1)
+            for best, rest in zip([positions, *groups], candidates, strict=True)
+        ]
+    keys = tie_broken(candidates[1], candidates[0])
+    keys, scores, *carried = await _best_rows(engine, [keys, *candidates[1:]], k)
+    return Best(carried[0] if carried else keys.narrow(position_width), scores)
 
 
 async def minimum(engine: Engine, scores: Ints) -> Ints:
@@ -79,31 +83,23 @@ async def kth_smallest(engine: Engine, scores: Ints, k: int) -> Ints:
 
 async def _best_rows(engine: Engine, columns: list[Ints], k: int) -> list[Ints]:
     """Return each column at the k rows where the first, which holds keys, is smallest."""
-    width = max(column.width for column in columns)
-    blocks = [column.loosen(width).linear(np.atleast_3d) for column in columns]
-    rows = (await shuffle(engine, Ints.concatenate(blocks, axis=2))).rows
+    rows = (await shuffle(engine, _side_by_side(columns))).rows
     places = await quickselect(engine, rows[..., 0].narrow(columns[0].width), k)
-    winners = rows.linear(lambda share: rows_of(share, places))
-    ends = np.cumsum([block.shape[2] for block in blocks])
-    return [
-        winners[..., end - block.shape[2] : end]
-        .reshape(*places.shape, *column.shape[2:])
-        .narrow(column.width)
-        for column, block, end in zip(columns, blocks, ends, strict=True)
-    ]
+    return _apart(rows.linear(lambda share: rows_of(share, places)), columns)
 
 
-async def _best_groups(engine: Engine, groups: Ints, k: int, width: int) -> tuple[Ints, Ints]:
-    """Return where the k best groups start, in a ring of this width, and their scores."""
-    batch, count, size = groups.shape
+async def _best_groups(engine: Engine, columns: list[Ints], k: int, width: int) -> list[Ints]:
+    """Return where the k best groups start, in a ring of this width, and their columns."""
+    scores = columns[0]
+    batch, count, size = scores.shape
     numbers = np.tile(np.arange(count), (batch, 1))
-    labels = engine.constant(numbers, key_width(groups.width, count))
-    keys = tie_broken(await minimum(engine, groups), labels)
+    tie_breaks = engine.constant(numbers, key_width(scores.width, count))
+    keys = tie_broken(await minimum(engine, scores), tie_breaks)
     starts = engine.constant(numbers * size, width)
-    if len(engine.committee.members) == 2:
-        return await _fetch_best(engine, keys, starts, groups, k)
-    _, starts, groups = await _best_rows(engine, [keys, starts, groups], k)
-    return starts, groups
+    if len(engine.committee.members) > 2:
+        return (await _best_rows(engine, [keys, starts, *columns], k))[1:]
+    starts, groups = await _fetch_best(engine, keys, starts, _side_by_side(columns), k)
+    return [starts, *_apart(groups, columns)]
 
 
 async def _fetch_best(
@@ -128,3 +124,19 @@ async def _fetch_best(
         for fetcher, at, share in zip(fetchers, told, shares, strict=True)
     ]
     return starts, Ints.total(fetched)
+
+
+def _side_by_side(columns: list[Ints]) -> Ints:
+    width = max(column.width for column in columns)
+    blocks = [column.loosen(width).linear(np.atleast_3d) for column in columns]
+    return blocks[0] if len(blocks) == 1 else Ints.concatenate(blocks, axis=2)
+
+
+def _apart(table: Ints, like: list[Ints]) -> list[Ints]:
+    columns, start = [], 0
+    for column in like:
+        end = start + math.prod(column.shape[2:])
+        block = table[..., start:end].narrow(column.width)
+        columns.append(block.reshape(*table.shape[:2], *column.shape[2:]))
+        start = end
+    return columns

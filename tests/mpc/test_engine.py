@@ -146,6 +146,15 @@ def test_the_top_k_is_that_of_a_stable_sort(committee, rng, shape, k, values):
     assert np.array_equal(np.sort(found), np.sort(np.argsort(scores, kind="stable")[:, :k]))
 
 
+def test_labels_travel_with_their_scores(committee, rng):
+    async def winners(engine, scores, labels):
+        return (await smallest(engine, scores.narrow(9), 3, labels)).positions
+
+    scores, labels = rng.integers(0, 2**8, (2, 110)), rng.integers(0, 2**50, (2, 110))
+    best = np.take_along_axis(labels, np.argsort(scores, kind="stable")[:, :3], axis=1)
+    assert np.array_equal(np.sort(evaluate(committee, winners, 50, scores, labels)), np.sort(best))
+
+
 def test_order_statistics(committee, rng):
     scores = rng.integers(0, 2**9, (3, 101))
     assert np.array_equal(evaluate(committee, minimum, 10, scores), scores.min(axis=1))

@@ -1,0 +1,111 @@
+"""Our engine beside SecretFlow SPU and MPyC, on the same inputs, in one run.
+
+The peers' harness and the workloads are in ../shared/peers. Our side is separate processes over
+gRPC and mutual TLS, with all keys and correlated randomness made inside the timed span.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from measuring import SHARED, print_table
+from processes import Processes
+
+from oddfellows.mpc.committee import Committee
+from oddfellows.mpc.compare import less
+from oddfellows.mpc.engine import assemble
+from oddfellows.mpc.sums import secure_sum
+from oddfellows.mpc.topk import smallest
+
+sys.path.append(str(SHARED / "peers"))
+from workloads import PARTIES, Workload
+
+GOALS = {"spu-aby3": 5, "spu-cheetah": 3, "mpyc": 100}
+
+
+class Measured(NamedTuple):
+    seconds: float
+    bytes: int
+    rounds: int | None = None
+
+
+def run_peer(peer: str, work: Workload) -> Measured:
+    """The harness fails if the peer's answer is wrong."""
+    command = [SHARED / "peers" / "peer", peer, work.name]
+    command += [f"--{name}={getattr(work, name)}" for name in ("rows", "top", "columns")]
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    record = json.loads(output.splitlines()[-1])
+    return Measured(record["seconds"], record["bytes"])
+
+
+def median(runs: list[Measured]) -> Measured:
+    return Measured(*(None if None in x else statistics.median(x) for x in zip(*runs, strict=True)))
+
+
+def own_input(work: Workload, member: str):
+    inputs = dict(zip("abc", work.inputs(), strict=False))
+    return inputs.get(member)
+
+
+async def protocol(work: Workload, net, mine):
+    committee = Committee(("a", "b"), dealer="c" if "c" in net.members else None)
+    async with assemble(net, committee) as engine:
+        if work.name == "compare":
+            answer = await less(engine, *await engine.inputs("ab", mine, (work.rows,), 32))
+        else:
+            scores = await secure_sum(engine, net.members, mine, (1, work.rows), work.bits() + 1)
+            answer = (await smallest(engine, scores, work.top)).positions[0]
+        return await engine.open(answer, to=net.members)
+
+
+def run_ours(processes: Processes, work: Workload) -> Measured:
+    run = processes.run(partial(protocol, work), partial(own_input, work))
+    if not all(map(work.is_correct, run.results.values())):
+        raise SystemExit(f"our answer to {work} is wrong")
+    return Measured(run.seconds, run.bytes, run.rounds)
+
+
+def workloads(peer: str, sizes: list[int]) -> Iterator[Workload]:
+    for rows in sizes:
+        if peer != "mpyc" or rows <= 100_000:
+            yield Workload("compare", rows, parties=PARTIES[peer])
+            for top in (10, 100):
+                yield Workload("vertical-topk", rows, top, parties=PARTIES[peer])
+
+
+def rows(peer: str, options: argparse.Namespace) -> Iterator[list[object]]:
+    with Processes("abc"[: PARTIES[peer]]) as processes:
+        for work in workloads(peer, options.rows):
+            ours = median([run_ours(processes, work) for _ in range(options.repeats)])
+            name = work.name if work.name == "compare" else f"top {work.top}"
+            row = [name, f"{work.rows:,}", f"{ours.seconds:.3f}", f"{ours.bytes / 1e6:.1f}"]
+            row.append(f"{ours.rounds:.0f}")
+            if not options.alone:
+                repeats = options.repeats if peer == "spu-aby3" else 1
+                theirs = median([run_peer(peer, work) for _ in range(repeats)])
+                row += [f"{theirs.seconds:.2f}", f"{theirs.bytes / 1e6:.1f}"]
+                row.append(f"{theirs.seconds / ours.seconds:.1f}x")
+            yield row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", nargs="+", choices=GOALS, default=["spu-aby3", "spu-cheetah"])
+    parser.add_argument("--rows", nargs="+", type=int, default=[100_000, 1_000_000])
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--alone", action="store_true", help="time only our side")
+    options = parser.parse_args()
+    header = ["Work", "Rows", "Seconds", "MB", "Rounds"]
+    header += [] if options.alone else ["Peer's seconds", "Peer's MB", "Ratio"]
+    for peer in options.peers:
+        print(f"Beside {peer}, where the goal is {GOALS[peer]}x\n")
+        print_table(header, rows(peer, options))
+
+
+if __name__ == "__main__":
+    main()
