@@ -148,7 +148,7 @@ class DPDBSCAN(_PrivateClustering):
     epsilon : what one fit costs. `math.inf` adds no noise, and is not private.
     radius, min_samples : a region is dense where a ball of this radius holds this many rows.
     bounds : `(low, high)`, each a number or one number a column, or `{name: (low, high)}`.
-        They are public, and may be far wider than the data.
+        They are public. Past 2**22 cells, wider bounds take denser clusters or a larger epsilon.
 
     Attributes
     ----------

@@ -60,7 +60,8 @@ class Dbscan:
             ball = math.pi ** (columns / 2) / math.gamma(columns / 2 + 1)
             density = min_samples * (3 * relative_width) ** columns / ball
             least_count, noise_bound = _noise(grid, epsilon, sites)
-            if noise_bound <= 2 * density:
+            drops_dense_cells = (least_count or 1) > max(density / 3**columns, 1)
+            if noise_bound <= 2 * density and not drops_dense_cells:
                 break
         return Dbscan(grid, epsilon, least_count, density, noise_bound)
 

@@ -200,6 +200,9 @@ def _grow(tree: _Tree, points: Points, budget: Budget) -> list[_Box]:
             if min(left.count, right.count) >= smallest:
                 tree.cut(leaves.pop(box.node).node, column, edge)
                 children += [left, right]
+            elif budget.rho is not None:
+                # The choice may have been bad luck, and the next level's is paid for already.
+                children.append(box)
         leaves |= {child.node: child for child in children}
         boxes = worth_cutting(children)
     return list(leaves.values())

@@ -162,7 +162,7 @@ def _describe(labelled: "Labelled", *, fitted: bool) -> None:
     if labelled.outside:
         terminal.show(f"Outside the bounds, so moved onto them: {labelled.outside:,}.")
     if not model.cluster_count and fitted:
-        terminal.show("No region stands out. Try a larger --radius, or a smaller --min-samples.")
+        terminal.show("No region stands out. Try a larger --radius, or narrower --bounds.")
     terminal.show()
     if labelled.shareable:
         terminal.show("May be shared: the model, which is differentially private.", bold=True)
