@@ -17,7 +17,7 @@ from oddfellows.mpc.network import Array, Network, together
 from oddfellows.mpc.select import mark_smallest
 from oddfellows.mpc.shares import Ints
 
-WIDEST_KEY = 44
+WIDEST_KEY = 45
 """A wider key, with its position as a tie-break, might not fit in 64 bits."""
 _STEP_BYTES = 4096
 
@@ -57,14 +57,14 @@ class Pool:
         Reveals: to each party, its output. To the committee, comparisons of distinct keys in an
             order that no coalition knows, which are the same in distribution for every input.
         """
-        width = (most + 2).bit_length()
+        width = (most + 2).bit_length() + 1  # Comparison takes a bit for the sign.
         if width > WIDEST_KEY:
             raise InputError(
                 f"the scores span {width} bits, and the limit is {WIDEST_KEY}",
                 hint="use fewer columns, or hbos, whose scores are narrow",
             )
         await self._announce(_Step(kind="select", width=width))
-        padded = np.full(self._job.top, 2**width - 1)
+        padded = np.full(self._job.top, 2 ** (width - 1) - 1)
         padded[: len(keys)] = keys
         return await self._select(padded, width)
 
@@ -83,7 +83,7 @@ class Pool:
         # Ties go by position, so the parties take turns and no one of them wins every tie.
         turns = Ints.concatenate([keys.reshape(top, 1) for keys in offered], axis=1).reshape(-1)
         # These beat any padding. If padding could win, its owner could count the others' rows.
-        blanks = engine.constant(np.full(top, 2**width - 2), width)
+        blanks = engine.constant(np.full(top, 2 ** (width - 1) - 2), width)
         keys = Ints.concatenate([turns, blanks])
         marks = await mark_smallest(engine, keys, top, paillier=self._job.shuffle == "paillier")
         wins = marks[: len(turns)].reshape(top, len(parties))
