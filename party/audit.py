@@ -7,6 +7,8 @@ of the last line, so a log that was cut short shows too, and so does a ledger th
 import hashlib
 import mmap
 import os
+import sqlite3
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -14,12 +16,14 @@ from typing import BinaryIO, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from oddfellows.algorithms.plan import Cost
-from oddfellows.party.ledger import RESTORE, Ledger
+from oddfellows.party.ledger import RESTORE, Hold, Ledger
 from oddfellows.party.storage import StorageError, writing
 
 FILE = "audit.jsonl"
 
-Happening = Literal["approved", "checked", "refused", "accepted", "spent", "finished", "failed"]
+Happening = Literal[
+    "approved", "checked", "refused", "accepted", "spent", "finished", "failed", "recovered"
+]
 
 
 class Event(BaseModel):
@@ -58,8 +62,7 @@ class AuditLog:
             writing("the audit log"),
             self.path.open("a+b") as file,
         ):
-            head = database.execute("SELECT number, hash FROM audit_head").fetchone()
-            number, previous = _catch_up(head, _last_line(file))
+            number, previous = _catch_up(_head(database), _last_line(file))
             now = datetime.now(UTC).replace(microsecond=0)
             entry = Entry(version=1, number=number + 1, time=now, previous=previous, **dict(event))
             line = entry.model_dump_json(exclude_none=True).encode()
@@ -73,22 +76,55 @@ class AuditLog:
     def read(self) -> tuple[list[Entry], list[str]]:
         """Return every entry that can be read, and each way in which the chain is broken."""
         with self._ledger.transaction() as database:
-            head = database.execute("SELECT number, hash FROM audit_head").fetchone()
-            lines = self.path.read_bytes().split(b"\n")[:-1] if self.path.exists() else []
-        entries, breaks = [], []
-        previous = ""
-        for position, line in enumerate(lines, start=1):
-            if entry := _parse(line):
-                entries.append(entry)
-                if entry.previous != previous:
-                    breaks.append(f"an entry before line {position} was changed or removed")
-            else:
-                breaks.append(f"line {position} is not an entry of format version 1")
-            previous = _hash(line)
+            head = _head(database)
+            lines = self._lines()
+        entries, breaks = _follow(lines)
         number, last = _catch_up(head, lines[-1] if lines else b"")
-        if last != previous:
+        if last != (_hash(lines[-1]) if lines else ""):
             breaks.append(f"the log should end with entry {number}, which was changed or removed")
         return entries, breaks
+
+    def rebuild_ledger(self) -> None:
+        """Work the ledger out again. No share leaves before its cost is in this log."""
+        lines = self._lines()
+        entries, breaks = _follow(lines)
+        with suppress(StorageError), self._ledger.transaction() as database:
+            number, digest = _head(database)
+            if number and digest not in map(_hash, lines):
+                breaks.append(f"it lacks entry {number}, which the ledger knows of")
+        if breaks or not entries:
+            raise StorageError(
+                f"the audit log cannot be relied on: {breaks[0] if breaks else 'it is empty'}",
+                hint=f"restore {FILE} from the latest backup, and try again",
+            )
+        self._ledger.rebuild(
+            (entry.job for entry in entries if entry.job),
+            (Hold(str(e.dataset), e.cost) for e in entries if e.event == "spent" and e.cost),
+            (entries[-1].number, _hash(lines[-1])),
+        )
+        self.append(Event(event="recovered"))
+
+    def _lines(self) -> list[bytes]:
+        return self.path.read_bytes().split(b"\n")[:-1] if self.path.exists() else []
+
+
+def _head(database: sqlite3.Connection) -> tuple[int, str]:
+    number, digest = database.execute("SELECT number, hash FROM audit_head").fetchone()
+    return number, digest
+
+
+def _follow(lines: list[bytes]) -> tuple[list[Entry], list[str]]:
+    entries, breaks = [], []
+    previous = ""
+    for position, line in enumerate(lines, start=1):
+        if entry := _parse(line):
+            entries.append(entry)
+            if entry.previous != previous:
+                breaks.append(f"an entry before line {position} was changed or removed")
+        else:
+            breaks.append(f"line {position} is not an entry of format version 1")
+        previous = _hash(line)
+    return entries, breaks
 
 
 def _catch_up(head: tuple[int, str], last_line: bytes) -> tuple[int, str]:

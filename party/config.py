@@ -51,6 +51,12 @@ class SiteConfig(BaseModel):
         is_loopback = host in ("localhost", "[::1]") or host.startswith("127.")
         return self.listen or (self.address if is_loopback else f"[::]:{port}")
 
+    @property
+    def local_address(self) -> str:
+        """Where this machine reaches its own node."""
+        host, _, port = self.listen_address.rpartition(":")
+        return f"localhost:{port}" if host in ("[::]", "0.0.0.0") else self.listen_address
+
 
 def load_config(folder: Path) -> SiteConfig:
     path = folder / FILE

@@ -11,10 +11,11 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from oddfellows.algorithms.plan import Cost
 from oddfellows.mpc.errors import RefusedError
-from oddfellows.party.storage import StorageError
+from oddfellows.party.storage import StorageError, flush, writing
 
 FILE = "ledger.sqlite"
 VERSION = 1
@@ -32,7 +33,7 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 
-RESTORE = "restore it from the latest backup; a new ledger would forget what was spent"
+RESTORE = "stop the node, and rebuild the ledger from the audit log: `oddfellows party recover DIR`"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,20 @@ class Ledger:
         self.path.touch(mode=0o600, exist_ok=False)
         with closing(sqlite3.connect(self.path)) as database:
             database.executescript(SCHEMA)
+
+    def rebuild(self, job_ids: Iterable[str], spent: Iterable[Hold], head: tuple[int, str]) -> None:
+        """Replace the ledger, in one step, with one that holds just this."""
+        with writing("the ledger"), TemporaryDirectory(dir=self.path.parent) as scratch:
+            draft = Ledger(Path(scratch))
+            draft.create()
+            with draft.transaction() as database:
+                database.executemany("INSERT INTO jobs VALUES (?)", zip(set(job_ids)))
+                for hold in spent:
+                    _spend(database, hold)
+                database.execute("UPDATE audit_head SET number = ?, hash = ?", head)
+            self.path.with_name(f"{FILE}-journal").unlink(missing_ok=True)
+            draft.path.replace(self.path)
+            flush(self.path.parent)
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

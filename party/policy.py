@@ -1,6 +1,7 @@
 """What may be asked of one dataset. Whatever it does not grant is refused."""
 
 import json
+import logging
 import math
 from collections.abc import Iterator
 from fractions import Fraction
@@ -15,6 +16,8 @@ from oddfellows.algorithms.plan import Cost
 from oddfellows.algorithms.rules import algorithm_names
 from oddfellows.algorithms.spelling import fold
 from oddfellows.mpc.errors import RefusedError
+
+log = logging.getLogger(__name__)
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 Count = Annotated[int, Field(ge=0, strict=True)]
@@ -107,7 +110,11 @@ class Policy(BaseModel):
         for part, setting in RATIONS.items():
             asked, taken = getattr(cost, part), getattr(used, part)
             left = max(self.allowance(part) - taken, Fraction(0))
-            if asked > left:
+            if asked > left and part == "queries":
+                # The coordinator hears a refusal, and may not learn how many queries there are.
+                log.warning("a job asked %d queries, and %d are left", asked, left)
+                yield "`max_queries` has too few left", "max_queries = ...  (its log says how many)"
+            elif asked > left:
                 yield (
                     f"it needs {show_amount(asked)} of `{setting}`, "
                     f"which has {show_amount(left)} left",

@@ -16,14 +16,31 @@ from oddfellows.algorithms.outcome import Outcome
 from oddfellows.algorithms.plan import Cost, Plan
 from oddfellows.algorithms.table import Table
 from oddfellows.mpc.errors import InputError, OddfellowsError, RefusedError, TableError
+from oddfellows.party.audit import FILE as AUDIT_FILE
 from oddfellows.party.audit import AuditLog, Event, Happening
-from oddfellows.party.config import Dataset, SiteConfig, load_config, write_config
+from oddfellows.party.config import FILE as CONFIG_FILE
+from oddfellows.party.config import (
+    Dataset,
+    SiteConfig,
+    load_config,
+    write_config,
+)
+from oddfellows.party.ledger import FILE as LEDGER_FILE
 from oddfellows.party.ledger import Hold, Ledger
 from oddfellows.party.results import JOB_ID, Results, SiteResult
-from oddfellows.party.sources import check_dataset, open_table
+from oddfellows.party.sources import Source, check_dataset, open_table
 from oddfellows.party.storage import StorageError, writing
 
 log = logging.getLogger(__name__)
+
+
+def refuse_existing_site(folder: Path) -> None:
+    for name in (CONFIG_FILE, LEDGER_FILE, AUDIT_FILE):
+        if (folder / name).exists():
+            raise InputError(
+                f"{folder} already holds a site's {name}",
+                hint="choose another folder, or replace its key with `oddfellows party rekey`",
+            )
 
 
 def create_site(folder: Path, config: SiteConfig) -> None:
@@ -44,7 +61,7 @@ class Request:
         job = self.plan.job
         return Event(
             event=happening,
-            job=self.job_id[:64],
+            job=self.job_id[:64] or None,
             asker=self.asker,
             digest=job.digest,
             dataset=job.dataset,
@@ -67,25 +84,38 @@ class Site:
     @classmethod
     @contextmanager
     def open(cls, folder: Path) -> Iterator["Site"]:
-        """Own the folder. The system drops the lock when the process ends, however it ends."""
         site = cls(folder)
+        with site.owned():
+            site.ledger.verify()
+            site.results.discard_unfinished()
+            yield site
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Lock the folder. The system drops the lock when the process ends, however it ends."""
         with writing("the lock file"):
-            lock = (folder / "lock").open("w")
+            lock = (self.folder / "lock").open("w")
         with lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise InputError(
-                    f"another process is already serving {folder}", hint="stop it first"
+                    f"another process is already serving {self.folder}", hint="stop it first"
                 ) from None
-            site.ledger.verify()
-            site.results.discard_unfinished()
-            yield site
+            yield
 
     def check_datasets(self) -> None:
         """Raise `TableError` unless every dataset can be read."""
         for dataset in self.config.datasets.values():
             check_dataset(dataset, dataset.columns, folder=self.folder)
+
+    def source_like(self, dataset: str | None, source: str) -> Source:
+        """Other rows of a dataset: with its names and codes, and its layout if the type is one."""
+        known = self.config.datasets.get(dataset or "") or Source(source=source)
+        kept = {"rename", "recode"}
+        if Path(known.source).suffix == Path(source).suffix and "://" not in source:
+            kept |= {"encoding", "delimiter", "header", "decimal", "dates"}
+        return Source(source=source, **known.model_dump(include=kept))
 
     def check(self, plan: Plan) -> None:
         """Raise `RefusedError` unless the site would take part now."""
@@ -117,9 +147,26 @@ class Site:
             )
         return datasets[name]
 
+    def check_policy(self, plan: Plan, dataset: Dataset) -> None:
+        """Raise `RefusedError` if the job would be refused even with an approval."""
+        used = self.ledger.used(str(plan.job.dataset))
+        dataset.check(self.name, plan.job, self.cost(plan), used)
+
+    def approve(self, plan: Plan) -> None:
+        """Let this very job run once."""
+        dataset, job = self.dataset(plan), plan.job
+        if dataset is None or not dataset.approval:
+            raise InputError(
+                f"{self.name} does not ask for approval of this job",
+                hint=f"to ask for it, put `approval = true` under [datasets.{job.dataset}]",
+            )
+        self.check_policy(plan, dataset)
+        self.audit.append(Request("", self.name, plan).event("approved", cost=self.cost(plan)))
+        self.ledger.approve(job.digest)
+
     def _check(self, plan: Plan, dataset: Dataset) -> None:
         job = plan.job
-        dataset.check(self.name, job, self.cost(plan), self.ledger.used(str(job.dataset)))
+        self.check_policy(plan, dataset)
         if dataset.approval and not self.ledger.is_approved(job.digest):
             raise RefusedError(
                 f"{self.name} refuses the job: it needs approval for each run",

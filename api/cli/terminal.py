@@ -8,8 +8,6 @@ from contextlib import contextmanager
 
 import click
 
-MOST_ROWS = 100
-
 # Ids, values and other members' words must not steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"[-0-9,.e+%*]*")

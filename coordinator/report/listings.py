@@ -30,7 +30,9 @@ def describe_job(job: Job) -> str:
 def describe_privacy(job: Job) -> str:
     """Every result says which kind it is."""
     if job.exact_epsilon is None:
-        return "This is an exact job without noise: what it discloses is not differentially private."
+        return (
+            "This is an exact job without noise: what it discloses is not differentially private."
+        )
     if job.cutoff == "exact":
         return (
             "The released counts are differentially private. "

@@ -62,7 +62,7 @@ def spend(site, job_id, plan):
         (plan(Cost(delta=Fraction(1, 10**6))), "delta_budget = 1e-06", {"delta_budget": 1e-6}),
         (plan(Cost(exact_jobs=101)), "exact_jobs = 101", {"exact_jobs": 101}),
         (plan(Cost(exact_counts=True)), "exact_counts = true", {"exact_counts": True}),
-        (plan(Cost(queries=3)), "max_queries = 3", {"max_queries": 3}),
+        (plan(Cost(queries=3)), "max_queries = ...", {"max_queries": 3}),
         (plan(**QUERY), '"south"]', {"algorithms": ["knn-query"], "askers": ["south"]}),
     ],
 )

@@ -1,0 +1,3 @@
+from oddfellows.cli import main
+
+raise SystemExit(main())
