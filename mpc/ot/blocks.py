@@ -1,7 +1,8 @@
 """Arithmetic on 128-bit blocks: fixed-key AES, the hashes built on it, and transposition.
 
 An array of blocks is uint64 with a last axis of 2. The hashes are those of Guo, Katz, Wang and
-Yu, "Efficient and Secure Multiparty Computation from Fixed-Key Block Ciphers" (2020).
+Yu, "Efficient and Secure Multiparty Computation from Fixed-Key Block Ciphers" (2020), tweaked
+through the key as in their and Weng's "Better Concrete Security for Half-Gates Garbling" (2020).
 """
 
 import hashlib
@@ -16,7 +17,7 @@ SLICE = 1 << 13
 """Blocks to work on at a time, so that a step's few arrays stay in the processor's cache."""
 
 _WHOLE = np.dtype((np.void, BLOCK_BYTES))
-_POSITIONS = np.stack([np.arange(SLICE, dtype=np.uint64), np.zeros(SLICE, np.uint64)], axis=1)
+_ZERO = bytes(BLOCK_BYTES)
 
 
 def whole(blocks: Array) -> Array:
@@ -39,35 +40,45 @@ class Permutation:
 
     def __init__(self, purpose: bytes) -> None:
         key = hashlib.sha256(b"oddfellows " + purpose).digest()[:BLOCK_BYTES]
-        self._cipher = Cipher(algorithms.AES128(key), modes.ECB()).encryptor()
+        # OpenSSL has vector code for decrypting CBC and none for ECB. Undoing the chain, which is
+        # one XOR, leaves the bare cipher at twice the speed.
+        self._cipher = Cipher(algorithms.AES128(key), modes.CBC(_ZERO)).decryptor()
 
     def __call__(self, blocks: Array) -> Array:
-        space = np.empty(blocks.nbytes + BLOCK_BYTES, np.uint8)  # The library wants a spare block.
-        self._cipher.update_into(blocks.reshape(-1).view(np.uint8).data, space.data)
-        return np.ndarray(blocks.shape, np.uint64, space)
+        words = np.ascontiguousarray(blocks).reshape(-1)
+        space = np.empty(len(words) + 2, np.uint64)  # The library wants a spare block.
+        self._cipher.update_into(words.view(np.uint8).data, space.view(np.uint8).data)
+        self._cipher.update(_ZERO)
+        space[2:-2] ^= words[:-2]
+        return space[:-2].reshape(blocks.shape)
 
 
 class TweakedHash:
-    """H(x, i) = P(P(x) ^ i) ^ P(x), which is correlation robust while no tweak i is used again.
+    """H(x, i) = P_i(x) ^ x, which is correlation robust: H(x ^ delta, i) looks random beside x.
 
-    Both ends of a transfer hold one with the same `nonce`, and call it in step.
+    The tweak i counts calls and picks the key, so that guessing at one slice's blocks is no help
+    with another's. Both ends of a transfer hold one with the same `name`, and call it in step.
     """
 
-    def __init__(self, nonce: bytes) -> None:
-        self._permute = Permutation(b"transfer " + nonce)
+    def __init__(self, name: bytes) -> None:
+        self._name = name
         self._calls = 0
 
-    def __call__(self, *versions: Array) -> list[Array]:
-        """Hash each version of up to SLICE blocks. Versions share their tweaks."""
+    def next_permutation(self) -> Permutation:
         self._calls += 1
-        tweaks = _POSITIONS[: len(versions[0])] ^ np.uint64(self._calls)
-        hashes = []
-        for blocks in versions:
-            inner = self._permute(blocks)
-            outer = self._permute(inner ^ tweaks)
-            outer ^= inner
-            hashes.append(outer)
+        return Permutation(b"hash %d " % self._calls + self._name)
+
+    def __call__(self, *versions: Array) -> list[Array]:
+        """Hash each version of a slice of pseudorandom blocks. Versions share their tweak."""
+        permute = self.next_permutation()
+        hashes = [permute(blocks) for blocks in versions]
+        for hashed, blocks in zip(hashes, versions, strict=True):
+            hashed ^= blocks
         return hashes
+
+
+def low_bits(blocks: Array) -> Array:
+    return np.asarray(blocks.view(np.uint8)[..., 0] & 1)
 
 
 def expand(seeds: Array, nbytes: int, start: int = 0) -> Array:

@@ -1,20 +1,26 @@
-"""A supply of random oblivious transfers, in both directions, between two members."""
+"""A supply of random oblivious transfers, in both directions, between two members.
+
+Reveals: nothing. The sender of a transfer does not learn the choice, nor the chooser the other pad.
+"""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from oddfellows.mpc.network import Array, Link
 from oddfellows.mpc.ot.base import choose_seeds, offer_seeds
-from oddfellows.mpc.ot.blocks import SLICE, TweakedHash, repeat
-from oddfellows.mpc.ot.iknp import BASE_TRANSFERS, STEP, IknpChooser, IknpSender
+from oddfellows.mpc.ot.blocks import BLOCK_BYTES, low_bits, repeat
+from oddfellows.mpc.ot.iknp import BASE_TRANSFERS, IknpChooser, IknpSender
+from oddfellows.mpc.ot.supply import Supply
 from oddfellows.mpc.randomness import Stream
 
-_BATCH = 1 << 16
-_SPARE = 1 << 13
+MOST_PLANES = 8 * BLOCK_BYTES
+
+_SLICE = 1 << 14
+_BIT_OF_BYTE = (1 << np.arange(8, dtype=np.uint8))[:, None]
 
 
 @dataclass(repr=False)
@@ -33,110 +39,125 @@ class Chosen:
     pad: Array
 
 
-class _Stock:
-    def __init__(self) -> None:
-        self.count = 0
-        self._batches: deque[Array] = deque()
-
-    def add(self, blocks: Array) -> None:
-        self._batches.append(blocks)
-        self.count += len(blocks)
-
-    def pop(self, count: int) -> Array:
-        self.count -= count
-        pieces = []
-        while count:
-            batch = self._batches.popleft()
-            if len(batch) > count:
-                self._batches.appendleft(batch[count:])
-            pieces.append(batch[:count])
-            count -= len(pieces[-1])
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-
-
 class Transfers:
     """One end of the supply. The peer makes the same calls, with the two counts swapped."""
 
     def __init__(self, link: Link, first: bool) -> None:
         self.link = link
+        self.offering = Supply(link, bytes([first]))
+        self.choosing = Supply(link, bytes([not first]))
         self._first = first
-        self._started = False
-        self._offered, self._chosen = _Stock(), _Stock()
-        self._offer_hash = TweakedHash(bytes([first]))
-        self._choice_hash = TweakedHash(bytes([not first]))
+
+    def expect(self, offered: int, chosen: int) -> None:
+        """Say that about this many are coming, so that they are made the cheapest way."""
+        self.offering.expect(offered)
+        self.choosing.expect(chosen)
 
     async def reserve(self, offered: int, chosen: int) -> None:
-        """Have this many in stock, so that taking them costs no round."""
-        if not self._started and offered + chosen:
-            await self._start()
-        for stock, end, wanted in (
-            (self._chosen, "_chooser", chosen),
-            (self._offered, "_sender", offered),
-        ):
-            if wanted > stock.count:
-                missing = -(-(wanted - stock.count + _SPARE) // STEP) * STEP
-                for start in range(0, missing, _BATCH):
-                    stock.add(await getattr(self, end).extend(min(_BATCH, missing - start)))
-                    await asyncio.sleep(0)
+        """Have this many in stock, at 16 bytes each, so that taking them costs no round."""
+        await self._prepare(offered, chosen)
+        await self.offering.fill(offered)
+        await self.choosing.fill(chosen)
 
     async def take(self, offered: int, chosen: int, size: int) -> tuple[Offered, Chosen]:
         """Return transfers whose pads are uint8 (count, size), for a size of 1 to 16 bytes."""
-        await self.reserve(offered, chosen)
+        await self._prepare(offered, chosen)
         mine = Offered(*np.empty((2, offered, size), np.uint8))
         theirs = Chosen(np.empty(chosen, np.uint8), np.empty((chosen, size), np.uint8))
-        async for span in _spans(offered):
-            for pads, hashes in zip((mine.zero, mine.one), self._offer(span), strict=True):
-                pads[span] = hashes.view(np.uint8)[:, :size]
-        async for span in _spans(chosen):
-            theirs.choice[span], hashes = self._choose(span)
-            theirs.pad[span] = hashes.view(np.uint8)[:, :size]
+        async for span, zero, one in self._offers(offered):
+            _keep_bytes(zero, mine.zero[span])
+            _keep_bytes(one, mine.one[span])
+        async for span, choice, pad in self._choices(chosen):
+            theirs.choice[span] = choice
+            _keep_bytes(pad, theirs.pad[span])
         return mine, theirs
 
     async def take_bits(self, offered: int, chosen: int, planes: int) -> tuple[Offered, Chosen]:
         """Return bit-sliced transfers, 64 to a word: pads are uint64 (planes, words).
 
-        The counts are in words, and there are 1 to 8 planes.
+        The counts are in words, and there are 1 to MOST_PLANES planes.
         """
-        bytewise, picked = await self.take(64 * offered, 64 * chosen, 1)
-        return (
-            Offered(_planes(bytewise.zero, planes), _planes(bytewise.one, planes)),
-            Chosen(_planes(picked.choice, 1)[0], _planes(picked.pad, planes)),
-        )
+        await self._prepare(64 * offered, 64 * chosen)
+        mine = Offered(*np.empty((2, planes, offered), np.uint64))
+        theirs = Chosen(np.empty(chosen, np.uint64), np.empty((planes, chosen), np.uint64))
+        async for span, zero, one in self._offers(64 * offered):
+            _keep_planes(zero, mine.zero[:, _words(span)])
+            _keep_planes(one, mine.one[:, _words(span)])
+        async for span, choice, pad in self._choices(64 * chosen):
+            theirs.choice[_words(span)] = np.packbits(choice, bitorder="little").view(np.uint64)
+            _keep_planes(pad, theirs.pad[:, _words(span)])
+        return mine, theirs
 
-    def _offer(self, span: slice) -> list[Array]:
-        keys = self._offered.pop(span.stop - span.start)
-        return self._offer_hash(keys, keys ^ self._deltas[: len(keys)])
+    async def take_correlated(self, offered: int, chosen: int) -> tuple[Array, Array]:
+        """Return blocks as `iknp` describes them. They share one delta, so they are no pads."""
+        await self._prepare(offered, chosen)
+        return await self.offering.take(offered), await self.choosing.take(chosen)
 
-    def _choose(self, span: slice) -> tuple[Array, Array]:
-        keys = self._chosen.pop(span.stop - span.start)
-        return keys.view(np.uint8)[:, 0] & 1, self._choice_hash(keys)[0]
+    @cached_property
+    def _deltas(self) -> Array:
+        return repeat(self.offering.delta[None], _SLICE)
 
-    async def _start(self) -> None:
+    async def _offers(self, count: int) -> AsyncIterator[tuple[slice, Array, Array]]:
+        async for span, keys in _slices(self.offering, count):
+            zero, one = self.offering.hash(keys, keys ^ self._deltas[: len(keys)])
+            yield span, zero, one
+
+    async def _choices(self, count: int) -> AsyncIterator[tuple[slice, Array, Array]]:
+        async for span, keys in _slices(self.choosing, count):
+            yield span, low_bits(keys), self.choosing.hash(keys)[0]
+
+    async def _prepare(self, offered: int, chosen: int) -> None:
+        """Each end speaks before it listens, here and in `fill`, so directions share rounds."""
+        if not (self.offering.iknp or self.choosing.iknp):
+            if offered or chosen:
+                await self._start(offered, chosen)
+            return
+        await self.choosing.prepare(chosen)
+        await self.offering.prepare(offered)
+
+    async def _start(self, offered: int, chosen: int) -> None:
         """One direction starts from the curve, and its first transfers start the other."""
-        self._started = True
         if self._first:
             choices = Stream().draw(BASE_TRANSFERS, np.uint8) & 1
-            self._sender = IknpSender(self.link, choices, await choose_seeds(self.link, choices))
-            self._deltas = repeat(self._sender.delta[None], SLICE)
-            self._offered.add(await self._sender.extend(STEP))
-            zeros, ones = self._offer(slice(0, BASE_TRANSFERS))
-            self._chooser = IknpChooser(self.link, zeros.view(np.uint8), ones.view(np.uint8))
+            seeds = await choose_seeds(self.link, choices)
+            self.offering.iknp = await IknpSender.start(self.link, choices, seeds)
+            await self.offering.prepare(BASE_TRANSFERS + offered)
+            ((_, zeros, ones),) = [part async for part in self._offers(BASE_TRANSFERS)]
+            self.choosing.iknp = await IknpChooser.start(self.link, _bytes(zeros), _bytes(ones))
+            await self.choosing.prepare(chosen)
         else:
-            self._chooser = IknpChooser(self.link, *await offer_seeds(self.link, BASE_TRANSFERS))
-            self._chosen.add(await self._chooser.extend(STEP))
-            choices, seeds = self._choose(slice(0, BASE_TRANSFERS))
-            self._sender = IknpSender(self.link, choices, seeds.view(np.uint8))
-            self._deltas = repeat(self._sender.delta[None], SLICE)
+            zeros, ones = await offer_seeds(self.link, BASE_TRANSFERS)
+            self.choosing.iknp = await IknpChooser.start(self.link, zeros, ones)
+            await self.choosing.prepare(BASE_TRANSFERS + chosen)
+            ((_, choices, seeds),) = [part async for part in self._choices(BASE_TRANSFERS)]
+            self.offering.iknp = await IknpSender.start(self.link, choices, _bytes(seeds))
+            await self.offering.prepare(offered)
 
 
-async def _spans(count: int) -> AsyncIterator[slice]:
-    for start in range(0, count, SLICE):
-        if start % _BATCH == _BATCH - SLICE:
+async def _slices(supply: Supply, count: int) -> AsyncIterator[tuple[slice, Array]]:
+    for start in range(0, count, _SLICE):
+        keys = await supply.take(min(_SLICE, count - start))
+        yield slice(start, start + len(keys)), keys
+        if start // _SLICE % 32 == 31:
             await asyncio.sleep(0)
-        yield slice(start, min(start + SLICE, count))
 
 
-def _planes(values: Array, planes: int) -> Array:
-    """Slice the low bits of bytes."""
-    packed = [np.packbits(values & (1 << plane), bitorder="little") for plane in range(planes)]
-    return np.stack(packed).view(np.uint64)
+def _words(span: slice) -> slice:
+    return slice(span.start // 64, span.stop // 64)
+
+
+def _bytes(blocks: Array) -> Array:
+    return blocks.view(np.uint8)
+
+
+def _keep_bytes(blocks: Array, pads: Array) -> None:
+    """Copy the start of each block as one item, since NumPy is slow along a short axis."""
+    item = np.dtype((np.void, pads.shape[1]))
+    pads.view(item)[...] = _bytes(blocks)[:, : item.itemsize].view(item)
+
+
+def _keep_planes(blocks: Array, pads: Array) -> None:
+    for low in range(0, len(pads), 8):
+        planes, column = pads[low : low + 8], _bytes(blocks)[:, low // 8].copy()
+        bits = column & _BIT_OF_BYTE[: len(planes)]
+        planes[...] = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
