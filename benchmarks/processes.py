@@ -18,6 +18,7 @@ from oddfellows.federation.identity import Membership
 from oddfellows.federation.listening import make_server
 from oddfellows.federation.local import local_federation
 from oddfellows.federation.mesh import Switchboard
+from oddfellows.mpc.heap import keep_freed_memory
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Processes(ExitStack):
 
 
 def _member(membership: Membership, parent: Connection) -> None:
+    keep_freed_memory()
     uvloop.run(_serve(membership, parent))
 
 

@@ -7,13 +7,16 @@ Reveals: nothing.
 
 import math
 from collections.abc import Awaitable, Callable
+from functools import reduce
+from operator import xor
 
 import numpy as np
 
 from oddfellows.mpc import ring
 from oddfellows.mpc.engine import Engine
+from oddfellows.mpc.network import Array
 from oddfellows.mpc.shares import Bits, Ints
-from oddfellows.mpc.slicing import planes_of, word_count
+from oddfellows.mpc.slicing import pack_bits, planes_of, word_count
 
 _VALUES_AT_ONCE = 1 << 19
 
@@ -27,28 +30,28 @@ async def is_negative(engine: Engine, x: Ints) -> Bits:
     """Return the top bit."""
 
     async def circuit(part: Ints) -> Bits:
-        first, second = await _two_addends(engine, part)
-        if second is None:
-            return first[-1]
-        top = first[-1] ^ second[-1]
-        return top if x.width == 1 else top ^ await _carry(engine, first[:-1], second[:-1])
+        if len(part.holders) == 1 or x.width == 1:
+            return _top_bits(part)
+        if len(part.holders) == 2:
+            runs = await engine.add_digits(part.narrow(x.width - 1))
+            return _top_bits(part) ^ await _carry(engine, runs)
+        a, b = await _two_addends(engine, part)
+        runs = Bits.stack([await engine.conjoin(a[:-1], b[:-1]), a[:-1] ^ b[:-1]])
+        return a[-1] ^ b[-1] ^ await _carry(engine, runs)
 
     return await _in_slices(engine, x, circuit)
 
 
 async def is_zero(engine: Engine, x: Ints) -> Bits:
     async def circuit(part: Ints) -> Bits:
-        if len(part.holders) == 2:
-            mine, theirs = engine.split(part)
-            agree = _planes(engine, mine) ^ _planes(engine, -theirs)
+        if len(part.holders) <= 2:
+            mine, *theirs = engine.split(part)
+            differ = reduce(xor, (_planes(engine, -x) for x in theirs), _planes(engine, mine))
         else:
-            first, second = await _two_addends(engine, part)
-            agree = first
-            if second is not None:
-                # A sum is zero just where each position's XOR equals the OR of the one below.
-                either = first ^ second ^ await engine.conjoin(first, second)
-                agree = first ^ second ^ either.linear(_doubled)
-        return await all_of(engine, engine.invert(agree))
+            # A sum is zero just where each position's XOR equals the OR of the one below.
+            a, b = await _two_addends(engine, part)
+            differ = a ^ b ^ (a ^ b ^ await engine.conjoin(a, b)).linear(_doubled)
+        return await all_of(engine, engine.invert(differ))
 
     return await _in_slices(engine, x, circuit)
 
@@ -95,24 +98,30 @@ def _planes(engine: Engine, private: Ints) -> Bits:
     return Bits(words, private.shape, private.holders)
 
 
-def _doubled(planes: np.ndarray) -> np.ndarray:
+def _top_bits(x: Ints) -> Bits:
+    """XOR the top bits of the shares."""
+    return Bits(pack_bits(x.share & (1 << x.width - 1) > 0), x.shape, x.holders)
+
+
+def _doubled(planes: Array) -> Array:
     return np.concatenate((np.zeros_like(planes[:1]), planes[:-1]))
 
 
-async def _two_addends(engine: Engine, x: Ints) -> tuple[Bits, Bits | None]:
+async def _two_addends(engine: Engine, x: Ints) -> tuple[Bits, Bits]:
     """Reduce the holders' shares to two numbers with the same sum, by carry-save adders."""
     addends = [_planes(engine, share) for share in engine.split(x)]
     while len(addends) > 2:
         a, b, c, *addends = addends
         majority = c ^ await engine.conjoin(a ^ c, b ^ c)
         addends += [a ^ b ^ c, majority.linear(_doubled)]
-    return addends[0], addends[1] if len(addends) == 2 else None
+    return addends[0], addends[1]
 
 
-async def _carry(engine: Engine, a: Bits, b: Bits) -> Bits:
-    """Return the carry out of a + b, joining neighbouring runs of bits into ever longer ones."""
-    # Each run either makes a carry or passes one on, or neither.
-    runs = Bits.stack([await engine.conjoin(a, b), a ^ b])
+async def _carry(engine: Engine, runs: Bits) -> Bits:
+    """Return the carry out of a sum, given which runs of its bits make one and which pass one on.
+
+    Neighbouring runs are joined until one is left.
+    """
     while (count := runs.share.shape[1]) > 2:
         low, high = runs[:, 0 : count - 1 : 2], runs[:, 1::2]
         joined = await engine.conjoin(high[1], low)

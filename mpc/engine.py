@@ -18,10 +18,11 @@ from numpy.typing import ArrayLike
 
 from oddfellows.mpc import ring
 from oddfellows.mpc.committee import Committee
-from oddfellows.mpc.dealer import DealtPair, deal
 from oddfellows.mpc.network import Array, Network, Shape, together
-from oddfellows.mpc.oblivious import ObliviousPair
-from oddfellows.mpc.pair import Batch, Gatherer, Gathering, Pair
+from oddfellows.mpc.pairs.dealer import DealtPair, deal
+from oddfellows.mpc.pairs.digits import digit_count
+from oddfellows.mpc.pairs.oblivious import ObliviousPair
+from oddfellows.mpc.pairs.pair import Batch, Gatherer, Gathering, Pair
 from oddfellows.mpc.permutations import rows_of
 from oddfellows.mpc.randomness import SEED_BYTES, Stream
 from oddfellows.mpc.shares import Bits, Ints
@@ -129,6 +130,14 @@ class Engine:
         ):
             share ^= product.reshape(share.shape)
         return Bits(share, x.shape, x.holders | y.holders)
+
+    async def add_digits(self, x: Ints) -> Bits:
+        """Say which digits make a carry and which pass one on, as two holders' shares are added."""
+        size = (2, digit_count(x.width), word_count(len(x)))
+        runs = np.zeros(size, np.uint64)
+        for pair, _, _ in self._meetings(x.holders, x.holders):
+            runs = await pair.add_digits(x.share, x.width)
+        return Bits(runs, x.shape, x.holders)
 
     async def multiply(self, bits: Bits, ints: Ints) -> Ints:
         """Keep the `ints` whose bit is 1. They may have one more leading axis than the bits."""

@@ -13,7 +13,7 @@ import numpy as np
 from oddfellows.mpc import ring
 from oddfellows.mpc.engine import Engine
 from oddfellows.mpc.network import Array
-from oddfellows.mpc.pair import Gatherer, Gathering, Pair
+from oddfellows.mpc.pairs.pair import Gatherer, Gathering, Pair
 from oddfellows.mpc.permutations import inverse
 from oddfellows.mpc.randomness import Stream
 from oddfellows.mpc.shares import Ints

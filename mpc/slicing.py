@@ -36,3 +36,9 @@ def planes_of(values: Array, width: int) -> Array:
         packed = np.packbits(columns[:, None] & _BIT_OF_BYTE, axis=-1, bitorder="little")
         planes[..., start // 8 : start // 8 + packed.shape[-1]] = packed
     return planes.view(np.uint64).reshape(8 * length, word_count(len(data)))[:width]
+
+
+def spans(count: int, step: int) -> list[slice]:
+    """Cut `range(count)` into runs of `step`, or of 1 if that is less."""
+    step = max(1, step)
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]

@@ -37,6 +37,34 @@ async def smallest(engine: Engine, scores: Ints, k: int, labels: Ints | None = N
 
     Scores run from 0 to below 2**(width - 1). Of equal ones, the earlier wins.
     """
+    best = list(await _winners(engine, scores, k, labels))
+    if not engine.inside or best[0].shape[1] < 2:
+        return Best(*best)
+    # The committee has seen how the winners compare, in the places where they now stand.
+    return Best(*_apart((await shuffle(engine, _side_by_side(best))).rows, best))
+
+
+async def minimum(engine: Engine, scores: Ints) -> Ints:
+    """Return the smallest along the last axis, by a tournament that opens nothing."""
+    if not engine.inside:
+        return scores[..., 0]
+    players = scores.linear(lambda share: np.ascontiguousarray(np.moveaxis(share, -1, 0)))
+    while len(players) > 1:
+        half = len(players) // 2
+        a, b = players[:half], players[half : 2 * half]
+        winners = b + await engine.multiply(await less(engine, a, b), a - b)
+        players = Ints.concatenate([winners, players[-1:]]) if len(players) % 2 else winners
+    return players[0]
+
+
+async def kth_smallest(engine: Engine, scores: Ints, k: int) -> Ints:
+    """Return the k-th smallest of each row, counting from 1."""
+    if k == 1:
+        return await minimum(engine, scores)
+    return -await minimum(engine, -(await _winners(engine, scores, k)).scores)
+
+
+async def _winners(engine: Engine, scores: Ints, k: int, labels: Ints | None = None) -> Best:
     batch, count = scores.shape
     k, width = min(k, count), key_width(scores.width, count)
     position_width = width - scores.width
@@ -59,26 +87,6 @@ async def smallest(engine: Engine, scores: Ints, k: int, labels: Ints | None = N
     keys = tie_broken(candidates[1], candidates[0])
     keys, scores, *carried = await _best_rows(engine, [keys, *candidates[1:]], k)
     return Best(carried[0] if carried else keys.narrow(position_width), scores)
-
-
-async def minimum(engine: Engine, scores: Ints) -> Ints:
-    """Return the smallest along the last axis, by a tournament that opens nothing."""
-    if not engine.inside:
-        return scores[..., 0]
-    players = scores.linear(lambda share: np.ascontiguousarray(np.moveaxis(share, -1, 0)))
-    while len(players) > 1:
-        half = len(players) // 2
-        a, b = players[:half], players[half : 2 * half]
-        winners = b + await engine.multiply(await less(engine, a, b), a - b)
-        players = Ints.concatenate([winners, players[-1:]]) if len(players) % 2 else winners
-    return players[0]
-
-
-async def kth_smallest(engine: Engine, scores: Ints, k: int) -> Ints:
-    """Return the k-th smallest of each row, counting from 1."""
-    if k == 1:
-        return await minimum(engine, scores)
-    return -await minimum(engine, -(await smallest(engine, scores, k)).scores)
 
 
 async def _best_rows(engine: Engine, columns: list[Ints], k: int) -> list[Ints]:

@@ -101,6 +101,10 @@ class Pair(ABC):
     ) -> Array:
         """Share the rows of each `table` that its `order` names. No row is named twice."""
 
+    @abstractmethod
+    async def add_digits(self, numbers: Array, width: int) -> Array:
+        """Share, in words (2, digits, size), which digits of our sums make and pass a carry."""
+
     async def conjoin(self, bits: Array, values: Array, batch: Batch) -> Array:
         """Share (my `bits` AND the peer's values) XOR (the peer's bits AND my `values`)."""
         triples = await self._bit_triples(batch)

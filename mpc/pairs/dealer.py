@@ -17,7 +17,8 @@ import numpy as np
 from oddfellows.mpc import ring
 from oddfellows.mpc.errors import MemberError
 from oddfellows.mpc.network import Array, Link, Shape
-from oddfellows.mpc.pair import Batch, Gathering, Pair, Triples
+from oddfellows.mpc.pairs import digits
+from oddfellows.mpc.pairs.pair import Batch, Gathering, Pair, Triples
 from oddfellows.mpc.permutations import inverse, rows_of
 from oddfellows.mpc.randomness import SEED_BYTES, Stream
 
@@ -94,6 +95,16 @@ class _BitTriples(_Order):
 
 
 @dataclass(frozen=True)
+class _DigitTriples(_BitTriples):
+    @property
+    def shapes(self) -> tuple[Shape, Shape, Shape]:
+        return (self.fan, self.words), (self.fan, self.words), (2, self.words)
+
+    def product(self, first: Masks, second: Masks) -> Array:
+        return digits.crossed(*self.crossed(first, second)[0])
+
+
+@dataclass(frozen=True)
 class _RingTriples(_Order):
     fan: int
     size: int
@@ -144,7 +155,7 @@ class _PermutedMask(_Order):
         return rows_of(table, order)
 
 
-_KINDS = (_BitTriples, _RingTriples, _MatrixTriple, _PermutedMask)
+_KINDS = (_BitTriples, _DigitTriples, _RingTriples, _MatrixTriple, _PermutedMask)
 _NO_MORE = np.full(1 + _ORDER_FIELDS, len(_KINDS), np.uint32)
 
 
@@ -239,6 +250,19 @@ class DealtPair(Pair):
         await ring.send(self.link, table - mask, width)
         steering = await self.link.receive((shape.tables, shape.kept), np.uint32)
         return rows_of(share, steering % shape.rows)
+
+    async def add_digits(self, numbers: Array, width: int) -> Array:
+        planes = digits.digit_planes(numbers, width)
+        rows = (digits.equals if self.first else digits.overflows)(planes).reshape(7, -1)
+        batch = Batch(rows.shape[1], len(rows), self.first, not self.first)
+        triples = await self._from_stock(_DigitTriples, batch, 64)
+        if self.first:
+            runs = digits.crossed(rows, await self.link.exchange(rows ^ triples.bits))
+        else:
+            runs = digits.crossed(await self.link.exchange(rows ^ triples.values), triples.values)
+        runs ^= triples.products
+        runs[1] ^= rows[-1 if self.first else 0]
+        return runs.reshape(2, *planes.shape[1:])
 
     def _roles(self, chooses: bool, offers: bool) -> tuple[bool, bool]:
         return (chooses, offers) if self.first else (offers, chooses)

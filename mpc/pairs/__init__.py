@@ -1,0 +1,1 @@
+"""What two members of a committee compute together, with a dealer or without."""
