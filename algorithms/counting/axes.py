@@ -10,6 +10,7 @@ from oddfellows.algorithms.columns import MISSING, OTHER, Ranged
 from oddfellows.algorithms.encoding import Numbers
 from oddfellows.mpc.network import Array
 
+REST = "(the rest)"
 STEPS = 15_360
 """How finely a range is cut. Most round numbers of bins divide it."""
 
@@ -38,6 +39,13 @@ class Categories:
 
     def bins(self, default: int) -> Bins:
         return Bins(self, np.arange(self.size), self.labels)
+
+    def keeping(self, codes: Array) -> Bins:
+        """Give each of these codes a bin, and all the others one between them."""
+        labels = [self.labels[code] for code in codes] + [REST] * (len(codes) < self.size)
+        of_code = np.full(self.size, len(codes), np.min_scalar_type(len(codes)))
+        of_code[codes] = np.arange(len(codes))
+        return Bins(self, of_code, labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +93,18 @@ class Steps:
         labels = [f"below {marks[0]}", *inside, f"above {marks[-1]}", OTHER, MISSING]
         of_code = np.repeat(_numbered(labels), [1, *np.diff(edges), 1, 1, 1])
         return Bins(self, of_code, labels, edges)
+
+    def split(self, cuts: Array, blanks_at: int) -> Bins:
+        """Split all numbers at these steps. What is not a number joins the step `blanks_at`."""
+        cuts = np.unique(cuts[(cuts >= 1) & (cuts < self.steps)].astype(int))
+        marks = self.marks(cuts)
+        inside = [f"{start} to {end}" for start, end in pairwise(marks)]
+        labels = [f"below {marks[0]}", *inside, f"from {marks[-1]}"] if marks else ["any"]
+        blanks = int(np.searchsorted(cuts, blanks_at, "right"))
+        labels[blanks] += " or blank"
+        bins = _numbered(labels)
+        lengths = np.diff([-1, *cuts, self.steps + 1])
+        return Bins(self, np.repeat(bins[[*bins, blanks]], [*lengths, 2]), labels)
 
     def marks(self, edges: Array) -> list[str]:
         """Write the number at which each of these steps starts."""

@@ -17,6 +17,8 @@ from oddfellows.mpc.randomness import SEED_BYTES, Stream
 LOG_UNIT = 256
 """The integer that stands for 1 in a sum of logarithms."""
 
+FEWEST_AXES = 4
+
 Released = Sequence[Sequence[Tally]]
 """The tallies of each release so far."""
 
@@ -31,10 +33,20 @@ class Setting:
     seed: int
     job_columns: int
     """How many columns the job has. In a vertical job `axes` are only one party's."""
+    left: Fraction = Fraction(1)
+    """The share of `epsilon` that earlier releases have not taken."""
 
     def noise(self, share: Fraction, grids: int) -> Fraction:
         """Return the Laplace scale b at which this many grids cost this share of epsilon."""
         return Fraction(0) if self.epsilon is None else grids / (share * self.epsilon)
+
+    def affordable_axes(self, share: Fraction, noise: float) -> list[Axis]:
+        """Return as many axes as this share can count with this noise. The seed picks them."""
+        if self.epsilon is None:
+            return list(self.axes)
+        count = max(FEWEST_AXES, int(noise * min(float(share * self.epsilon), 2**32)))
+        chosen = self.uniform("axes", len(self.axes)).argsort(kind="stable")[:count]
+        return [self.axes[at] for at in sorted(chosen)]
 
     def uniform(self, purpose: str, *shape: int) -> Array:
         """Return public random numbers in [0, 1), the same on every machine."""
@@ -52,6 +64,10 @@ class Release:
     @property
     def cells(self) -> int:
         return sum(grid.size for grid in self.grids)
+
+
+COUNT_ROWS = Release([Grid()], Fraction(1, 50))
+"""A first release, for a detector that sizes the next by the number of rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +97,11 @@ class Detector(Protocol):
     def bound(self, columns: int, rows: int) -> int:
         """With exact counts of this many rows, every score is between minus this and 0."""
         ...
+
+
+def affordable_bins(rows: float, noise: Fraction, fineness: float, most: int) -> int:
+    """Return how finely to cut a range. Narrow bins show more, until noise drowns their counts."""
+    return max(8, int(min(fineness * math.sqrt(rows / noise), most))) if noise else most
 
 
 def rarity(counts: Array) -> Array:

@@ -1,10 +1,12 @@
 """Why a row was flagged, and how sure that is. A site works these out from what it already has."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from oddfellows.algorithms.counting.grids import Codes, row_count
+from oddfellows.algorithms.counting.detector import Lookup
+from oddfellows.algorithms.counting.grids import Codes, Tally, row_count
 from oddfellows.algorithms.counting.model import Model
 from oddfellows.algorithms.outcome import Reason
 from oddfellows.mpc.network import Array
@@ -16,26 +18,36 @@ BORDERLINE = 0.2
 
 
 def reasons(model: Model, codes: Codes) -> list[list[Reason]]:
-    """Return each row's rarest values, with their frequency among all the rows counted."""
-    tallies = [lookup.tally for lookup in model.lookups]
+    """Return each row's rarest values, with their frequency among all the rows counted.
+
+    Where a detector counts combinations of values, the one that raised the score most comes last.
+    """
     rows = row_count(model.tallies)
-    cells = np.stack([tally.grid.cells(codes) for tally in tallies], axis=1)
-    counts = np.stack([t.counts[at] for t, at in zip(tallies, cells.T, strict=True)], axis=1)
-    # Noise can hide even the row itself.
-    frequencies = (counts.clip(1) / rows).clip(max=1)
+    singles = [lookup for lookup in model.lookups if len(lookup.tally.grid.sides) == 1]
+    combined = [lookup for lookup in model.lookups if len(lookup.tally.grid.sides) > 1]
 
-    def rarest(row: int, order: list[int]) -> list[Reason]:
-        found: dict[str, Reason] = {}
-        for at in order:
-            grid = tallies[at].grid
-            if grid.name not in found:
-                value, frequency = grid.label(cells[row, at]), frequencies[row, at]
-                found[grid.name] = Reason(column=grid.name, value=value, frequency=frequency)
-            if len(found) == REASONS:
-                break
-        return list(found.values())
+    def least(lookups: list[Lookup], keys: list[Array], count: int) -> list[list[Reason]]:
+        cells = [lookup.tally.grid.cells(codes) for lookup in lookups]
+        by_row = np.stack([key[at] for key, at in zip(keys, cells, strict=True)], axis=1)
+        reason = cache(lambda at, cell: _reason(lookups[at].tally, cell, rows))
+        chosen = by_row.argsort(kind="stable")[:, :count].tolist()
+        return [[reason(at, cells[at][row]) for at in ats] for row, ats in enumerate(chosen)]
 
-    return [rarest(row, order) for row, order in enumerate(counts.argsort(kind="stable").tolist())]
+    found = least(singles, [lookup.tally.counts for lookup in singles], REASONS - bool(combined))
+    if combined:
+        last = least(combined, [_typical(lookup) - lookup.scores for lookup in combined], 1)
+        found = [values + combination for values, combination in zip(found, last, strict=True)]
+    return found
+
+
+def _reason(tally: Tally, cell: int, rows: float) -> Reason:
+    count = max(int(tally.counts[cell]), 1)  # Noise can hide even the row itself.
+    value = tally.grid.label(cell)
+    return Reason(column=tally.grid.name, value=value, frequency=min(count / rows, 1))
+
+
+def _typical(lookup: Lookup) -> float:
+    return float(np.average(lookup.scores, weights=lookup.tally.counts.clip(0) + 1e-9))
 
 
 def redrawn_ranks(model: Model, codes: Codes) -> Array:

@@ -1,6 +1,7 @@
 """A detector's progress through its releases, and the model that it ends with."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -74,14 +75,14 @@ class Fitting:
     def __init__(self, detector: Detector, setting: Setting) -> None:
         self.detector, self.setting = detector, setting
         self.released: list[list[Tally]] = []
-        self._left = Fraction(1)
 
     def next_release(self) -> Release | None:
-        if not self._left:
+        left = self.setting.left
+        if not left:
             return None
         release = self.detector.release(self.setting, self.released)
-        if not 0 < release.share <= self._left:
-            raise ValueError(f"a detector asked for {release.share} with {self._left} left")
+        if not 0 < release.share <= left:
+            raise ValueError(f"a detector asked for {release.share} with {left} left")
         return release
 
     def noise(self, release: Release) -> Fraction:
@@ -89,7 +90,7 @@ class Fitting:
         return self.setting.noise(release.share, len(release.grids))
 
     def record(self, release: Release, counts: Array) -> None:
-        self._left -= release.share
+        self.setting = replace(self.setting, left=self.setting.left - release.share)
         self.released.append(split(release.grids, counts, float(self.noise(release))))
 
     def model(self) -> Model:
