@@ -43,8 +43,8 @@ async def discrete_laplace(engine: Engine, scale: Fraction, cells: int, width: i
         raise InputError(
             f"noise of up to 2^{digits} does not fit in {width}-bit counts", hint="raise epsilon"
         )
-    if not cells:
-        return engine.constant(np.zeros(0, np.uint64), width)
+    if not (engine.inside and cells):
+        return engine.placeholder((cells,), width)
     weights = _coin_tables(scale, digits)
     precision = alias.precision_for(len(weights) * cells, _SECURITY)
     outcomes = await alias.draw(engine, weights, cells, precision)

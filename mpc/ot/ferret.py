@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddfellows.mpc.network import Array, Link
-from oddfellows.mpc.ot.blocks import SLICE, TweakedHash, halves, low_bits, whole
+from oddfellows.mpc.ot.blocks import TweakedHash, low_bits
 from oddfellows.mpc.ot.halftree import grow, regrow
 
 
@@ -35,7 +35,8 @@ LARGE = Parameters(trees=3800, secret_bits=18, depth=11)
 
 _ONES_A_ROW = 10
 _BATCH = 1 << 17
-_COUNTERS = np.arange(SLICE * _ONES_A_ROW // 2, dtype=np.uint64).reshape(-1, 2)
+_ROWS_AT_ONCE = 1 << 14
+_COUNTERS = np.arange(_ROWS_AT_ONCE * _ONES_A_ROW // 2, dtype=np.uint64).reshape(-1, 2)
 
 
 class Ferret:
@@ -56,15 +57,14 @@ class Ferret:
         return await self._batch()
 
     def _begin(self, start: Array) -> None:
-        secret, keys = np.split(start, [1 << self.sizes.secret_bits])
-        self._secret = whole(secret)
+        self._secret, keys = np.split(start, [1 << self.sizes.secret_bits])
         self._keys = keys.reshape(self.sizes.depth, self.sizes.trees, 2)
 
     async def _batch(self) -> Array:
         keys, self._keys = np.split(self._keys, [_BATCH >> self.sizes.depth], axis=1)
         blocks = (await self._noise(keys)).reshape(-1, 2)
-        for start in range(0, len(blocks), SLICE):
-            self._add_rows(blocks[start : start + SLICE])
+        for start in range(0, len(blocks), _ROWS_AT_ONCE):
+            self._add_rows(blocks[start : start + _ROWS_AT_ONCE])
         return blocks
 
     async def _noise(self, keys: Array) -> Array:
@@ -89,4 +89,4 @@ class Ferret:
         rows = self._tweaks.next_permutation()(_COUNTERS).view(np.uint32).reshape(_ONES_A_ROW, -1)
         rows &= len(self._secret) - 1
         for places in rows[:, : len(blocks)]:
-            blocks ^= halves(self._secret.take(places, mode="wrap"))
+            blocks ^= self._secret.take(places, axis=0, mode="wrap")
