@@ -77,13 +77,18 @@ async def widen(engine: Engine, x: Ints, width: int) -> Ints:
     return total
 
 
+async def expect_comparisons(engine: Engine, like: Ints, count: int) -> None:
+    holders = len(like.holders)
+    if holders > 1:
+        await engine.expect(count * (like.width * holders if holders > 2 else like.width // 3 + 1))
+
+
 async def _in_slices(engine: Engine, x: Ints, circuit: Callable[[Ints], Awaitable[Bits]]) -> Bits:
     count = math.prod(x.shape)
     words = np.zeros(word_count(count), np.uint64)
     if engine.inside:
         flat = x.reshape(count)
-        if len(x.holders) > 1:
-            await engine.expect(2 * x.width * 64 * len(words))
+        await expect_comparisons(engine, x, 64 * len(words))
         for start in range(0, count, _VALUES_AT_ONCE):
             part = (await circuit(flat[start : start + _VALUES_AT_ONCE])).share
             words[start // 64 :][: len(part)] = part

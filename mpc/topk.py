@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddfellows.mpc.compare import less
+from oddfellows.mpc.compare import expect_comparisons, less
 from oddfellows.mpc.engine import Engine
 from oddfellows.mpc.network import together
 from oddfellows.mpc.permutations import inverse, rows_of
@@ -48,6 +48,7 @@ async def minimum(engine: Engine, scores: Ints) -> Ints:
     """Return the smallest along the last axis, by a tournament that opens nothing."""
     if not engine.inside:
         return scores[..., 0]
+    await expect_comparisons(engine, scores, scores.share.size)
     players = scores.linear(lambda share: np.ascontiguousarray(np.moveaxis(share, -1, 0)))
     while len(players) > 1:
         half = len(players) // 2

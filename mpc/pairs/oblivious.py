@@ -15,7 +15,7 @@ from oddfellows.mpc.slicing import spans
 _MOST_TREES = 128
 _TRANSFERS_AT_ONCE = 1 << 21
 _VALUES_AT_ONCE = 1 << 18
-_MOST_PLANES = 8
+_MOST_RESERVED = 1 << 18
 
 
 class ObliviousPair(Pair):
@@ -26,13 +26,12 @@ class ObliviousPair(Pair):
         self.transfers = Transfers(link, first)
 
     async def expect(self, gates: int) -> None:
-        stock = min(gates, _TRANSFERS_AT_ONCE)
+        self.transfers.expect(gates, gates)
+        stock = min(gates, _MOST_RESERVED)
         await self.transfers.reserve(stock, stock)
 
     async def _bit_triples(self, batch: Batch) -> Triples:
         size, fan, chooses, offers = batch
-        if fan > _MOST_PLANES:
-            raise ValueError(f"one bit can be ANDed with up to {_MOST_PLANES} at once, not {fan}")
         triples = Triples(
             np.empty((int(chooses), size), np.uint64),
             np.empty((fan * offers, size), np.uint64),
