@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -78,7 +79,9 @@ def label_table(
         schema = pa.schema({ID: pa.string(), _POINT: pa.list_(pa.float64())})
         batches = _labels(rows.map(lambda batches: batches, schema), labelled, sample)
         write_csv(_private(out / "labels.csv", labelled), batches)
-    _write_model(labelled, sample.table, out)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # A name in a script that the font lacks.
+        _write_model(labelled, sample.table, out)
     return labelled
 
 

@@ -5,7 +5,6 @@ then on treats `codes` as those of a categorical column with these `labels`.
 """
 
 import math
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +19,6 @@ from oddfellows.algorithms.columns import MISSING, OTHER, Clustered
 from oddfellows.algorithms.encoding import numbers
 from oddfellows.algorithms.job import Job
 from oddfellows.algorithms.table import Batches, Rows
-from oddfellows.mpc.errors import InputError
 from oddfellows.mpc.network import Array
 
 NO_CLUSTER = "(no cluster)"
@@ -33,21 +31,6 @@ _VECTORS = pa.schema([("vector", pa.list_(pa.int64()))])
 
 def declared(job: Job) -> dict[str, Clustered]:
     return {name: column for name, column in job.columns.items() if isinstance(column, Clustered)}
-
-
-def held(job: Job, table_columns: Collection[str]) -> dict[str, Clustered]:
-    """Return the cluster columns of one party of a vertical job."""
-    found = {}
-    for name, column in declared(job).items():
-        absent = [part for part in column.of if part not in table_columns]
-        if not absent:
-            found[name] = column
-        elif len(absent) < len(column.of):
-            raise InputError(
-                f"column {name!r}: {absent[0]!r} is not in the table that holds the rest of `of`",
-                hint="in a vertical job, cluster only columns that one party holds",
-            )
-    return found
 
 
 def method(column: Clustered, sites: int = 1) -> Dbscan | Dpm:

@@ -9,6 +9,7 @@ import click
 
 from oddfellows.cli import terminal
 from oddfellows.cli.options import FOLDER, json_option
+from oddfellows.cli.reading import EVERYONE, make_source, read_option, reading_options
 from oddfellows.mpc.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ _OWN_OPTIONS = {"dpm": ("delta",), "dbscan": ("radius", "min_samples")}
     help="Label the rows by this model.json, instead of fitting one. It costs nothing.",
 )
 @click.option("--id", "id_column", metavar="NAME", help="The column of ids.  [default: row number]")
-@click.option("--table", metavar="NAME", help="The table, where SOURCE is a database URL.")
+@read_option
 @click.option(
     "--out", metavar="DIR", type=FOLDER, default="clusters", show_default=True, help="Write there."
 )
@@ -59,7 +60,7 @@ def cluster(
     source: str,
     model_file: Path | None,
     id_column: str | None,
-    table: str | None,
+    reading: tuple[str, ...],
     out: Path,
     as_json: bool,
     **settings: Any,
@@ -72,7 +73,6 @@ def cluster(
     """
     from oddfellows.algorithms.clustering import models
     from oddfellows.labelling import label_table
-    from oddfellows.party.sources import Source
 
     given = {name: value for name, value in settings.items() if value not in (None, ())}
     if model_file and given:
@@ -80,8 +80,9 @@ def cluster(
             f"{_flag(next(iter(given)))} does not apply with --model", hint="remove it"
         )
     how = models.from_json(model_file.read_bytes()) if model_file else _method(**given)
+    table = make_source(source=source, **reading_options(reading)[EVERYONE])
     with terminal.progress("Reading") as step:
-        labelled = label_table(Source(source=source, table=table), id_column, how, out, step)
+        labelled = label_table(table, id_column, how, out, step)
     if as_json:
         terminal.print_json(_summary(labelled))
     else:
