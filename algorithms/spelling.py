@@ -20,9 +20,13 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).strip()
 
 
+def is_number(folded: str) -> bool:
+    return _NUMBER.fullmatch(folded) is not None
+
+
 def plain_number(folded: str) -> str:
     """Give a number its one plain spelling, so that 3.0 is 3. Other text is unchanged."""
-    if not _NUMBER.fullmatch(folded):
+    if not is_number(folded):
         return folded
     number = Decimal(folded)
     if not number:
@@ -46,6 +50,7 @@ class Vocabulary:
 
     def __init__(self, values: Sequence[Value]) -> None:
         self._exact = {identity(value): code for code, value in enumerate(values)}
+        self._written = {spell(value): code for code, value in enumerate(values)}
         # The codes "250.0" and "250.00" may both be listed; then neither matches as a number.
         numbers = [plain_number(key) for key in self._exact]
         uses = Counter(numbers)
@@ -56,6 +61,9 @@ class Vocabulary:
             if uses[number] == 1 or self._exact.get(number) == code:
                 self._loose[number] = code
 
-    def find(self, folded: str) -> int | None:
+    def find(self, text: str) -> int | None:
+        if (code := self._written.get(text)) is not None:
+            return code
+        folded = fold(text)
         code = self._exact.get(folded)
         return self._loose.get(plain_number(folded)) if code is None else code

@@ -17,6 +17,13 @@ Where the job names no `id`, it holds the row's number, from 1.
 class Rows(Protocol):
     """Encoded rows, which can be passed over many times."""
 
+    on_cluster: bool
+    """Whether they are kept away from the node, which should then fetch no result for each row."""
+
+    def __iter__(self) -> Batches:
+        """Yield every batch at the node, in the same order on every pass."""
+        ...
+
     def map(self, step: Callable[[Batches], Batches], schema: pa.Schema) -> Batches:
         """Run `step` over each partition of the rows, and yield all that it yields.
 

@@ -11,6 +11,9 @@ from oddfellows.algorithms.columns import Categorical, Hashed
 from oddfellows.algorithms.encoding.cells import each_distinct
 from oddfellows.algorithms.spelling import fold, plain_number
 
+# SQLite keeps a truth as a number, so the two share a bucket.
+_TRUTHS = {"true": "1", "false": "0"}
+
 
 def codes(cells: pa.Array, column: Categorical) -> NDArray[np.unsignedinteger[Any]]:
     """Return each cell's index in `column.labels`, in the narrowest unsigned type that fits."""
@@ -20,11 +23,10 @@ def codes(cells: pa.Array, column: Categorical) -> NDArray[np.unsignedinteger[An
 
 def code(text: str, column: Categorical) -> int:
     """Return the index in `column.labels` of one cell's text."""
-    folded = fold(text)
-    if not folded:
+    if not isinstance(column, Hashed):
+        found = column.vocabulary.find(text)
+        return column.size - (2 if fold(text) else 1) if found is None else found
+    if not (folded := fold(text)):
         return column.size - 1
-    if isinstance(column, Hashed):
-        digest = hashlib.sha256(plain_number(folded).encode()).digest()
-        return int.from_bytes(digest[:8]) % column.buckets
-    found = column.vocabulary.find(folded)
-    return column.size - 2 if found is None else found
+    plain = _TRUTHS.get(folded) or plain_number(folded)
+    return int.from_bytes(hashlib.sha256(plain.encode()).digest()[:8]) % column.buckets

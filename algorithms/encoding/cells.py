@@ -1,6 +1,8 @@
 """Cells of any Arrow type as text, and work done once for each distinct cell."""
 
+import datetime as dt
 import json
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -25,10 +27,12 @@ def decoded(cells: pa.Array) -> pa.Array:
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Spell each cell as a CSV file would. NaN is null, and a whole number has no point."""
+    if cells.type == pa.string():
+        return cells
     cells = decoded(cells)
     if pa.types.is_floating(cells.type):
         return _float_text(cells)
-    if pa.types.is_decimal(cells.type):
+    if pa.types.is_decimal(cells.type) or pa.types.is_time(cells.type):
         return pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+$", "")
     if pa.types.is_timestamp(cells.type):
         # Spreadsheets and data frames keep a date as its midnight.
@@ -53,8 +57,21 @@ def _spell(cell: pa.Scalar) -> str | None:
         value = cell.as_py()
     except (ValueError, OverflowError):
         return "\N{REPLACEMENT CHARACTER}"
+    return spell_cell(value)
+
+
+def spell_cell(value: object) -> str | None:
+    """Spell one Python value as `as_text` spells a column of them."""
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2.0**63:
+        return str(int(value))
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if isinstance(value, dt.datetime):
+        return str(value).removesuffix(" 00:00:00")
     if isinstance(value, list | dict):
         return json.dumps(value, default=str)
     return None if value is None else str(value)
@@ -62,6 +79,11 @@ def _spell(cell: pa.Scalar) -> str | None:
 
 def distinct(cells: pa.Array) -> tuple[list[str], NDArray[Any]]:
     """Return the text of the distinct cells, and each cell's index among them. Null is blank."""
+    if pa.types.is_integer(cells.type) and len(cells) > 1000 and not cells.null_count:
+        integers = cells.to_numpy()
+        low, high = int(integers.min()), int(integers.max())
+        if high - low < 100:  # codes, which index their own range faster than a hash table would
+            return list(map(str, range(low, high + 1))), integers - integers.dtype.type(low)
     if not pa.types.is_dictionary(cells.type):
         try:
             cells = cells.dictionary_encode()

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from oddfellows.algorithms.columns import Ranged, Vector
-from oddfellows.algorithms.encoding.cells import as_text, decoded, each_distinct, is_text
-from oddfellows.algorithms.encoding.dates import read_moment
-from oddfellows.algorithms.moments import DAY, Unit, measure
+from oddfellows.algorithms.encoding.cells import as_text, decoded, each_distinct, ids, is_text
+from oddfellows.algorithms.encoding.dates import read_moments
+from oddfellows.algorithms.moments import DAY
 from oddfellows.algorithms.spelling import fold
 
 _PLAIN = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?$"
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([ ,'’])\d{3}(\1\d{3})*(\.\d*)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([ '’])\d{3}(\1\d{3})*(\.\d*)?")
 _WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -38,21 +38,21 @@ class Numbers(NamedTuple):
 def numbers(cells: pa.Array, column: Ranged | None = None) -> Numbers:
     """Return a number for each cell. `column` says whether they are dates or times."""
     if column is not None and column.unit != "number":
-        return _moments(cells, column.unit)
+        return _moments(cells, column)
     kind = cells.type
     if kind == pa.float64() or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return _parsed(cells.cast(pa.float64(), safe=False))
     # A float32 or a decimal goes through its text, to land in the bin that its text would.
     text = cells.cast(pa.string()) if pa.types.is_floating(kind) else as_text(cells)
-    with suppress(pa.ArrowInvalid):
-        _ = text[:64].cast(pa.float64())  # a cast that fails is slow, so try a few cells first
-        return _parsed(text.cast(pa.float64()))
+    if (floats := try_cast(text, pa.float64())) is not None:
+        return _parsed(floats)
     text = pc.ascii_trim_whitespace(text)
     plain = pc.match_substring_regex(text, _PLAIN).fill_null(False)
     mask = plain.to_numpy(zero_copy_only=False)
     values, other = np.empty(len(text)), np.zeros(len(text), np.bool_)
     values[mask] = text.filter(plain).cast(pa.float64()).to_numpy()
-    values[~mask], other[~mask] = _one_by_one(text.filter(pc.invert(plain)), "number")
+    rest = each_distinct(text.filter(pc.invert(plain)), _read_number, np.float64)
+    values[~mask], other[~mask] = rest.reshape(-1, 2).T
     return Numbers(values, other)
 
 
@@ -86,51 +86,51 @@ def as_lists(cells: pa.Array) -> pa.Array:
     return pc.ascii_split_whitespace(spaced)
 
 
+def try_cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """Convert every cell, or return None."""
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        _ = cells[:64].cast(kind)  # a cast that fails is slow, so try a few cells first
+        return cells.cast(kind)
+    return None
+
+
 def _parsed(floats: pa.Array) -> Numbers:
     return Numbers(floats.to_numpy(zero_copy_only=False), np.zeros(len(floats), np.bool_))
 
 
-def _moments(cells: pa.Array, unit: Unit) -> Numbers:
-    if is_text(cells.type) and unit != "time":
-        with suppress(pa.ArrowInvalid):
-            _ = cells[:64].cast(pa.timestamp("us"))
-            cells = cells.cast(pa.timestamp("us"))
+def _moments(cells: pa.Array, column: Ranged) -> Numbers:
+    if pa.types.is_dictionary(cells.type) and not cells.null_count:
+        found, rows = _moments(cells.dictionary, column), cells.indices.to_numpy()
+        return Numbers(found.values.take(rows), found.other.take(rows))
+    cells = decoded(cells)
+    if is_text(cells.type) or pa.types.is_date(cells.type):
+        for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+            if (stamps := try_cast(cells, kind)) is not None:
+                cells = stamps
+                break
     if not pa.types.is_timestamp(cells.type):
-        return _one_by_one(cells, unit)
+        values = read_moments(cells, column.unit, sum(column.range) / 2)
+        filled = pc.not_equal(ids(cells), "")
+        return Numbers(values, np.isnan(values) & filled.to_numpy(zero_copy_only=False))
     per_second = _TICKS[cells.type.unit]
     ticks = cells.cast(pa.int64()).fill_null(0).to_numpy()
-    if unit == "date":
+    if column.unit == "date":
         values = (ticks // (per_second * DAY)).astype(np.float64)
     else:
-        values = (ticks % (per_second * DAY) if unit == "time" else ticks) / per_second
+        whole, part = np.divmod(ticks, per_second)
+        values = (whole % DAY if column.unit == "time" else whole) + part / per_second
     values[cells.is_null().to_numpy(zero_copy_only=False)] = np.nan
     return Numbers(values, np.zeros(len(cells), np.bool_))
 
 
-def _one_by_one(cells: pa.Array, unit: Unit) -> Numbers:
-    def read(text: str) -> tuple[float, bool]:
-        try:
-            return read_number(text, unit), False
-        except ValueError:
-            return math.nan, True
-
-    found = each_distinct(cells, read, np.float64).reshape(-1, 2)
-    return Numbers(found[:, 0].copy(), found[:, 1].astype(np.bool_))
-
-
-def read_number(text: str, unit: Unit = "number") -> float:
-    """Read one cell: NaN if it is blank, and `ValueError` if it does not parse."""
-    folded = fold(text)
-    if unit != "number" and folded:
-        moment = read_moment(folded)
-        if moment is None:
-            raise ValueError("not a date or time")
-        return measure(moment, unit)
+def _read_number(text: str) -> tuple[float, bool]:
+    """Return a cell's number, and whether it does not parse."""
+    folded = fold(text).replace("\N{MINUS SIGN}", "-")
     if folded in _WORDS:
-        return _WORDS[folded]
-    folded = folded.replace("\N{MINUS SIGN}", "-")
+        return _WORDS[folded], False
     if grouped := _GROUPED.fullmatch(folded):
         folded = folded.replace(grouped[1], "")
-    if "_" in folded:
-        raise ValueError("only Python writes numbers so")
-    return float(folded)
+    if "_" not in folded:  # only Python writes numbers so
+        with suppress(ValueError):
+            return float(folded), False
+    return math.nan, True

@@ -15,6 +15,8 @@ MEMORY_BYTES = 64 << 20
 class Spool:
     """The first rows stay in memory. The rest go to a file with no name, which no crash leaves."""
 
+    on_cluster = False
+
     def __init__(self, folder: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._held: list[pa.RecordBatch] = []

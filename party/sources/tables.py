@@ -1,52 +1,24 @@
 """Opening and checking a site's table."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Protocol
 
-import pyarrow as pa
-from pyarrow import csv, parquet
-
-from oddfellows.algorithms.encoding import ids
 from oddfellows.algorithms.job import Job
-from oddfellows.algorithms.spelling import fold
-from oddfellows.algorithms.table import ID, Rows, Table
+from oddfellows.algorithms.table import Table
 from oddfellows.mpc.errors import TableError
+from oddfellows.party.sources.local import LocalTable
+from oddfellows.party.sources.opening import open_parts
 from oddfellows.party.sources.options import Source
-from oddfellows.party.sources.spool import Spool
+from oddfellows.party.sources.parts import Request
+from oddfellows.party.sources.preparing import Wanted
 
 
-def _load(source: Source, folder: Path, names: Sequence[str]) -> pa.Table:
-    path = folder / source.source
-    if not path.is_file():
-        raise TableError(f"{path}: no such file", hint="check the path")
-    if path.suffix == ".parquet":
-        table = parquet.ParquetFile(path).read()
-    else:
-        types = dict.fromkeys(csv.open_csv(path).schema.names, pa.string())
-        table = csv.read_csv(path, convert_options=csv.ConvertOptions(column_types=types))
-    held = {fold(name): name for name in table.column_names}
-    return pa.table({name: table[held[fold(name)]] for name in names if fold(name) in held})
+class _Opened(Table, Protocol):
+    def check(self) -> int: ...
 
-
-def _require(table: pa.Table, names: Sequence[str]) -> None:
-    if absent := [name for name in names if name not in table.column_names]:
-        raise TableError(f"the table has no column {absent[0]!r}")
-
-
-class _LocalTable:
-    def __init__(self, table: pa.Table, job: Job, spool: Callable[[], Spool]) -> None:
-        self.columns = [name for name in job.table_columns if name in table.column_names]
-        keys = table[job.id].combine_chunks() if job.id else pa.arange(1, len(table) + 1)
-        cells = [table[name].combine_chunks() for name in self.columns]
-        self._whole = pa.record_batch([ids(keys), *cells], [ID, *self.columns])
-        self._spool = spool
-
-    def read(self, encode: Callable[[pa.RecordBatch], pa.RecordBatch]) -> Rows:
-        spool = self._spool()
-        for start in range(0, max(len(self._whole), 1), 1 << 16):
-            spool.append(encode(self._whole.slice(start, 1 << 16)))
-        return spool
+    def close(self) -> None: ...
 
 
 @contextmanager
@@ -55,20 +27,35 @@ def open_table(
 ) -> Iterator[Table]:
     """Find the job's columns in a source. Paths start from `folder`; rows spool in `scratch`.
 
-    With `strict`, reading also raises what `check_table` would, in the same pass.
+    With `strict`, reading also raises what `check_table` would, in the same pass. Without it no
+    cell or row can make reading fail, and faults go to the site's log.
     """
-    key = [job.id] if job.id else []
-    table = _load(source, folder, [*key, *job.table_columns])
-    _require(table, key if job.partition == "vertical" else [*key, *job.table_columns])
-    with ExitStack() as stack:
-        yield _LocalTable(table, job, lambda: stack.enter_context(closing(Spool(scratch))))
+    with closing(_open(source, Wanted.by(job), folder, scratch, strict)) as table:
+        yield table
 
 
 def check_dataset(source: Source, columns: Sequence[str], *, folder: Path) -> None:
-    """Check, when a node starts, that a source can be read and has these columns."""
-    _require(_load(source, folder, columns), columns)
+    """Read a source through when its node starts, to find what would be a fault in any job."""
+    with closing(_open(source, Wanted(columns), folder, folder, strict=True)) as table:
+        table.check()
 
 
 def check_table(source: Source, job: Job, *, folder: Path) -> int:
     """Check every row against a job, and return how many there are."""
-    return len(_load(source, folder, job.table_columns))
+    with closing(_open(source, Wanted.by(job), folder, folder, strict=True)) as table:
+        return table.check()
+
+
+def _open(source: Source, wanted: Wanted, folder: Path, scratch: Path, strict: bool) -> _Opened:
+    # The columns that a policy offers find the sheet and the header, so that a job cannot choose.
+    names = getattr(source, "columns", None) or wanted.read
+    request = Request(source, folder, names, strict, keyed=wanted.key is not None)
+    if source.scheme != "spark":
+        return LocalTable(open_parts(request), wanted, request, scratch)
+    try:
+        from oddfellows.party.sources.spark import SparkTable
+    except ImportError:
+        raise TableError(
+            "a Spark source needs the `spark` extra", hint='run `pip install ".[spark]"`'
+        ) from None
+    return SparkTable(wanted, request)

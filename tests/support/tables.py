@@ -7,8 +7,13 @@ from oddfellows.algorithms.table import ID
 
 
 class MemoryRows:
+    on_cluster = False
+
     def __init__(self, batches):
         self.batches = batches
+
+    def __iter__(self):
+        return iter(self.batches)
 
     def map(self, step, schema):
         """Run `step` over two partitions, as a cluster would."""

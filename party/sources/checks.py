@@ -1,0 +1,108 @@
+"""Whether a column's cells fit its declaration. Errors quote cells, so they stay at the site."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from oddfellows.algorithms.columns import Column, Listed, Ranged, Taxonomy, Vector
+from oddfellows.algorithms.encoding import codes, numbers, vectors
+from oddfellows.algorithms.encoding.cells import as_text, distinct
+from oddfellows.mpc.errors import TableError
+from oddfellows.party.sources.cleaning import UNDECODED, Cleaner
+from oddfellows.party.sources.parts import Request, listing, setting
+from oddfellows.party.sources.text import wrong_encoding
+
+_EXAMPLES = 4
+
+
+@dataclass
+class Tally:
+    """Counts of one column's cells, which add up over batches."""
+
+    filled: int = 0
+    unfit: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, cells: pa.Array, column: Column | None) -> None:
+        if not isinstance(column, Listed | Taxonomy | Ranged | Vector) or column.other:
+            return
+        if _all_listed(cells, column):
+            self.filled += len(cells) - cells.null_count
+            return
+        blank, unfit = _judge(cells, column)
+        found = Tally(len(cells) - int(np.count_nonzero(blank)), int(np.count_nonzero(unfit)))
+        if found.unfit and len(self.examples) < _EXAMPLES:
+            found.examples = as_text(cells.take(np.flatnonzero(unfit)[:100])).to_pylist()
+        self.merge(found)
+
+    def merge(self, other: "Tally") -> None:
+        self.filled += other.filled
+        self.unfit += other.unfit
+        self.examples = list(dict.fromkeys(self.examples + other.examples))[:_EXAMPLES]
+
+    def verify(self, name: str, column: Column | None, place: str) -> None:
+        if column is None or 2 * self.unfit <= self.filled:
+            return
+        expected, fix = _expectation(column)
+        raise TableError(
+            f"{place}, column {name!r}: {self.unfit:,} of {self.filled:,} values are not "
+            f"{expected}, such as {listing(self.examples)}",
+            hint=f"{fix}; or declare `other = true` if so many are expected",
+        )
+
+
+def _all_listed(cells: pa.Array, column: Column) -> bool:
+    if not isinstance(column, Listed | Taxonomy) or not pa.types.is_dictionary(cells.type):
+        return False
+    texts, _ = distinct(cells.dictionary)
+    return None not in map(column.vocabulary.find, texts)
+
+
+def _judge(
+    cells: pa.Array, column: Listed | Taxonomy | Ranged | Vector
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return which cells are blank, and which do not fit."""
+    if isinstance(column, Listed | Taxonomy):
+        found = codes(cells, column)
+        return found == column.size - 1, found == column.size - 2
+    parsed = numbers(cells, column) if isinstance(column, Ranged) else vectors(cells, column)
+    outside = (parsed.values < column.range[0]) | (parsed.values > column.range[1])
+    return parsed.missing, parsed.other | (outside if outside.ndim == 1 else outside.mean(1) > 0.5)
+
+
+def _expectation(column: Column) -> tuple[str, str]:
+    if isinstance(column, Listed | Taxonomy):
+        return (
+            f"among those that the job lists ({listing(column.labels[:-2])})",
+            "list them in the job, or translate them with `recode`",
+        )
+    if isinstance(column, Vector):
+        low, high = column.range
+        return f"lists of {column.vector} numbers from {low:g} to {high:g}", "correct the job"
+    assert isinstance(column, Ranged)
+    kind = {"number": "numbers", "date": "dates"}.get(column.unit, "times")
+    return (
+        f"{kind} from {column.show(column.range[0])} to {column.show(column.range[1])}",
+        "correct the job's `range`, or write the values without units or symbols",
+    )
+
+
+def verify_text(name: str, seen: Mapping[str, str], place: str, request: Request) -> None:
+    if UNDECODED in seen:
+        error = wrong_encoding(f"{place}, column {name!r}: {listing([seen[UNDECODED]])}", request)
+        request.complain(error.message, error.hint)
+
+
+def verify_reading(name: str, cleaner: Cleaner, place: str, request: Request) -> None:
+    """Complain of cells whose meaning only the site can settle."""
+    verify_text(name, cleaner.seen, place, request)
+    if cleaner.notation and (cell := cleaner.doubt()):
+        option, (one, another) = cleaner.notation.option, cleaner.notation.signs
+        request.complain(
+            f"{place}, column {name!r}: {listing([cell])} is ambiguous, as "
+            f"{cleaner.notation.question}",
+            f'{setting(option, one)}; the other choice is "{another}"',
+        )
