@@ -20,7 +20,9 @@ HOME = hospitals.SITES[0]
 @out_option
 @click.option("--save", metavar="DIR", type=FOLDER, help="Only write the job and the tables there.")
 @click.option(
-    "--site", type=click.Choice(hospitals.SITES), help="With --save: just this site's table."
+    "--site",
+    type=click.Choice([*hospitals.SITES, "none"]),
+    help="With --save: just this site's table.",
 )
 def demo(out: Path | None, save: Path | None, site: str | None) -> None:
     """Run three made-up hospitals on this machine, start to finish."""
@@ -29,7 +31,7 @@ def demo(out: Path | None, save: Path | None, site: str | None) -> None:
     if site and not save:
         raise InputError("--site applies only with --save", hint="add --save DIR")
     if save:
-        hospitals.write_files(save, [site] if site else hospitals.SITES)
+        hospitals.write_files(save, [name for name in hospitals.SITES if site in (None, name)])
         say(f"Wrote the demo's files to {save}")
         return
     show("Three made-up hospitals look for their most unusual admissions, and share no record.\n")

@@ -1,10 +1,11 @@
 import json
+import resource
 import shutil
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 
 import pyarrow as pa
@@ -261,3 +262,41 @@ def test_a_misspelt_policy_refuses_and_is_explained_at_home(site, caplog):
     with pytest.raises(RefusedError, match="not valid"):
         spend(site, "a", plan())
     assert "did you mean 'approval'" in caplog.text
+
+
+@contextmanager
+def disk_full_at(size):
+    """The system refuses to let any file of this process grow past `size`."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_full_disk_releases_nothing_and_needs_no_restart(site):
+    with pytest.raises(StorageError, match="cannot write"), disk_full_at(0):
+        spend(site, "a", plan())
+    with (
+        pytest.raises(StorageError, match="cannot write"),
+        site.accept("b", "hub", plan()) as booking,
+        disk_full_at(0),
+    ):
+        booking.commit()
+    assert site.ledger.used("visits") == Cost()
+    spend(site, "c", plan())
+    assert site.ledger.spent("visits").epsilon == Fraction(1, 2)
+    assert site.audit.read()[1] == []
+
+
+@pytest.mark.parametrize("harm", ["edited", "cut short", "lost with the ledger"])
+def test_a_ledger_is_not_rebuilt_from_a_harmed_log(site, harm):
+    spend(site, "a", plan())
+    text = site.audit.path.read_text()
+    harmed = {"edited": text.replace("1/2", "1/9"), "cut short": text.splitlines(True)[0]}
+    site.audit.path.write_text(harmed.get(harm, ""))
+    if harm not in harmed:
+        site.ledger.path.unlink()
+    with pytest.raises(StorageError, match="cannot be relied on"):
+        site.audit.rebuild_ledger()
