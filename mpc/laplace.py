@@ -21,7 +21,7 @@ from oddfellows.mpc.shares import Bits, Ints
 _SECURITY = 45
 _ABOVE_LN_2 = Fraction(7, 10)  # The slack also covers rounding the odds to multiples of 1 / _ONE.
 _ONE = 1 << 192
-_COINS_A_TABLE = 4
+_COINS_A_TABLE = 7
 
 
 def noise_bound(scale: Fraction, cells: int) -> int:
