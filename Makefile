@@ -43,5 +43,5 @@ $(VENV)/.product: pyproject.toml | $(VENV)/pyvenv.cfg
 	touch $@
 
 $(VENV)/.tools: pyproject.toml | $(VENV)/pyvenv.cfg
-	"$(BIN)/pip" install --quiet --disable-pip-version-check --editable '.[dev,spark]'
+	"$(BIN)/pip" install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@

@@ -19,13 +19,15 @@ from oddfellows.views import coordinator_view, site_view
 def write_simulation(heard: Result, sites: Mapping[str, Path], out: Path) -> None:
     """Write what the coordinator `heard`, and each site's own files in a folder of its name."""
     pages = Pages()
-    write_view(out, coordinator_view(heard), pages)
+    write_view(out, coordinator_view(heard), pages=pages)
     for name, folder in sites.items():
         results = Results(folder)
-        write_view(out / name, site_view(results.load(heard.job)), pages, results.scores(heard.job))
+        write_view(out / name, site_view(results.load(heard.job)), results.scores(heard.job), pages)
 
 
-def write_view(folder: Path, view: View, pages: Pages, scores: Batches | None = None) -> None:
+def write_view(
+    folder: Path, view: View, scores: Batches | None = None, pages: Pages | None = None
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     tables = {
         "counts.csv": _counts(view.histograms) if view.histograms else None,
@@ -39,7 +41,7 @@ def write_view(folder: Path, view: View, pages: Pages, scores: Batches | None = 
             (folder / name).unlink(missing_ok=True)  # It would pass for this job's.
         else:
             write_csv(folder / name, batches)
-    (folder / "report.html").write_text(pages.render(view), encoding="utf-8")
+    (folder / "report.html").write_text((pages or Pages()).render(view), encoding="utf-8")
 
 
 def _counts(histograms: Sequence[Histogram]) -> Batches:

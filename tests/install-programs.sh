@@ -16,7 +16,7 @@ missing() {
 
 found chromium chromium-browser google-chrome /Applications/Google\ Chrome.app/Contents/MacOS/* ||
     missing chromium google-chrome
-found postgres /usr/lib/postgresql/*/bin/postgres || missing postgresql postgresql
+found initdb /usr/lib/postgresql/*/bin/initdb || missing postgresql postgresql
 java -version 2>/dev/null || missing default-jre-headless temurin@21
 
 [ -n "$debian" ] || exit 0

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -36,11 +38,12 @@ def oddfellows() -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Run a command and return its exit status. Only this function prints errors."""
-    # Being told to stop is like Ctrl-C: nodes and temporary folders are cleared away.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    """Run a command, by default this process's, and return its exit status.
+
+    Only this function prints errors.
+    """
+    if arguments is None:
+        _set_up_process()
     try:
         return oddfellows.main(arguments, "oddfellows", standalone_mode=False) or 0
     except click.ClickException as error:
@@ -56,6 +59,17 @@ def main(arguments: list[str] | None = None) -> int:
         return _report(
             InputError(cause, hint="check the path, its permissions and the disk's room")
         )
+
+
+def _set_up_process() -> None:
+    # Being told to stop is like Ctrl-C: nodes and temporary folders are cleared away.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    # A short command is mostly imports, which leave no garbage to look for. A node runs for long.
+    if "serve" not in sys.argv:
+        gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _report(error: OddfellowsError) -> int:

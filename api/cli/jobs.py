@@ -170,10 +170,9 @@ def run(job_file: Path, folder: Path, dry_run: bool, as_json: bool, out: Path | 
         show_result(coordinator_view(result))
         show_effort(result)
     if out:
-        from oddfellows.coordinator.report.page import Pages
         from oddfellows.export import write_view
 
-        write_view(out, coordinator_view(result), Pages())
+        write_view(out, coordinator_view(result))
         terminal.say(f"Wrote {out / 'report.html'}")
 
 
@@ -221,7 +220,7 @@ def prepare(out: Path | None) -> None:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
         # Loading Matplotlib takes longer than a small job, so it loads while the nodes work.
-        threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
+        threading.Thread(target=importlib.import_module, args=["oddfellows.export"]).start()
 
 
 def show_effort(result: "Result") -> None:

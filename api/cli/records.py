@@ -35,10 +35,9 @@ def results(folder: Path, job_id: str | None, as_json: bool, out: Path | None) -
     if out:
         if not found:
             raise InputError(f"{site.name} has no results to write", hint="run a job first")
-        from oddfellows.coordinator.report.page import Pages
         from oddfellows.export import write_view
 
-        write_view(out, site_view(found[-1]), Pages(), site.results.scores(found[-1].job_id))
+        write_view(out, site_view(found[-1]), site.results.scores(found[-1].job_id))
         say(f"Wrote job {found[-1].job_id} to {out}")
     if as_json:
         print_json(_fields(found[0]) if job_id else {"jobs": list(map(_fields, found))})
