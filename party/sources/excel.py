@@ -61,7 +61,7 @@ def _candidates(book: CalamineWorkbook, path: Path, request: Request) -> list[st
 class _Sheet:
     def __init__(self, book: CalamineWorkbook, name: str, path: Path, request: Request) -> None:
         self.name, self.place, self._request = name, f"{path}, sheet {name!r}", request
-        self._cells = book.get_sheet_by_name(name)
+        self._cells = book.get_sheet_by_name(name, load_merged_cells=False)
         rows = islice(self._cells.iter_rows(), layout.HEAD_ROWS) if self._cells.height else ()
         head = [[spell_cell(cell) or "" for cell in row] for row in rows]
         self.fit, self._index = layout.find_header(head, request) if head else ((0,), 0)
