@@ -1,7 +1,6 @@
 """From a table's cells to the codes that detectors count."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
@@ -61,10 +60,9 @@ def _encode(columns: Columns, batch: pa.RecordBatch) -> pa.RecordBatch:
     return pa.record_batch(encoded)
 
 
-@dataclass(frozen=True)
 class _ClusteredRows:
-    rows: Rows
-    models: ClusterModels
+    def __init__(self, rows: Rows, models: ClusterModels) -> None:
+        self.rows, self.models, self.on_cluster = rows, models, rows.on_cluster
 
     def __iter__(self) -> Batches:
         return map(partial(_assign, self.models), self.rows)

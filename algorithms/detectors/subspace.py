@@ -28,11 +28,11 @@ from oddfellows.mpc.network import Array
 
 UNIT = LOG_UNIT
 
-HISTOGRAMS, CLOSE_UPS = Fraction(17, 100), Fraction(13, 100)
+HISTOGRAMS, CLOSE_UPS = Fraction(20, 100), Fraction(12, 100)
 """Shares of epsilon. The second is spent whole only if every column needs a close-up."""
-ROWS_TO_NOISE = 8
-FINENESS, MOST_BINS = 12, 80
-CROWD, CLOSE = 0.8, 0.15
+ROWS_TO_NOISE = 4
+FINENESS, MOST_BINS = 12, 64
+CROWD, CLOSE = 0.75, 0.15
 """A column gets a close-up if the first share of its rows lie in the second share of its range."""
 
 SIDES, CUTS = 3, 5
@@ -41,10 +41,9 @@ CELL_WIDTH = 1.15
 ROWS_A_GRID = 50
 FEWEST_GRIDS, MOST_GRIDS, GRIDS_A_COLUMN = 4, 48, 6
 
-DISTANCE, THINNESS, SURPRISE = 0.8, 0.3, 0.35
+DISTANCE, THINNESS, SURPRISE = 1.0, 0.3, 0.38
 """The weights of a column's two terms, and how much of a side's own rarity a cell is excused."""
 FARTHEST = 30
-REACH=1
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ def _close_ups(columns: Sequence[_Column], rows: float) -> Iterator[Grid]:
         end = int((excess - np.minimum.accumulate(excess)).argmax())
         start = int(excess[: end + 1].argmin())
         if counts[start:end].sum() >= CROWD * rows and end - start <= CLOSE * len(counts):
-            middle, reach = (edges[start] + edges[end]) / 2, REACH*(edges[end] - edges[start])
+            middle, reach = (edges[start] + edges[end]) / 2, 0.8 * (edges[end] - edges[start])
             beyond = np.array([1.5, 3, 8])
             offsets = np.concatenate([np.linspace(-1, 1, len(edges) // 2), beyond, -beyond])
             cuts = (middle + reach * offsets).clip(0, axis.steps).astype(int)

@@ -173,4 +173,5 @@ def _outcome(seat: Seat, fit: _Fit, verdict: _Verdict) -> Outcome:
     kept = Kept(
         outliers=outliers, histograms=histograms, cluster_models=clusters, notes=[*public, *own]
     )
-    return Outcome(published, kept, partial(passes.all_scores, fit.rows, fit.model))
+    scores = None if fit.rows.on_cluster else partial(passes.all_scores, fit.rows, fit.model)
+    return Outcome(published, kept, scores)
