@@ -24,7 +24,7 @@ from oddfellows.mpc.errors import InputError, MemberError
 from oddfellows.party.config import SiteConfig, granting
 from oddfellows.party.results import Results
 from oddfellows.party.site import create_site
-from oddfellows.party.sources import Source
+from oddfellows.party.sources import Source, anchored
 
 TableSource = str | os.PathLike[str] | Source | Frame
 """A file, a glob or a database URL; a `Source`, which adds reading options; or a table."""
@@ -33,6 +33,8 @@ TableSource = str | os.PathLike[str] | Source | Frame
 @dataclass(frozen=True)
 class Simulation:
     result: Result
+    heard: Result
+    """Only what the coordinator heard."""
     folders: dict[str, Path]
     """Each party's own folder, with its results, ledger and audit log."""
 
@@ -43,15 +45,23 @@ def simulate(
     *,
     helpers: Sequence[str] = (),
     collusion: int | None = None,
+    out: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Run a job on tables that you hold, with each party as a process of its own.
 
     `job` is a TOML file, or a dict of the same settings. `parties` maps each site's name to its
     table. `helpers` names members without data. `collusion` is how many nodes may pool what they
-    see, by default all but one. Any expected failure is an `OddfellowsError`.
+    see, by default all but one. `out` is a folder for the reports and CSV files. Any expected
+    failure is an `OddfellowsError`.
     """
+    if out is not None:
+        from oddfellows import export
+
+        export.prepare(Path(out))
     with simulated(job, parties, helpers=helpers, collusion=collusion, progress=progress) as done:
+        if out is not None:
+            export.write_simulation(done.heard, done.folders, Path(out))
         return done.result
 
 
@@ -82,7 +92,7 @@ def simulated(
         with _running(folders, plan):
             result = launch(members[COORDINATOR], plan, progress, budgeted=False)
         folders = {name: folders[name] for name in plan.roles.parties}
-        yield Simulation(_with_all_outliers(result, folders), folders)
+        yield Simulation(_with_all_outliers(result, folders), result, folders)
 
 
 def _create_site(
@@ -105,9 +115,10 @@ def _source(name: str, table: object, job: Job, folder: Path) -> Source:
     if isinstance(table, str | os.PathLike) and os.fspath(table):
         table = Source(source=os.fspath(table))
     if isinstance(table, Source):
-        if "://" in table.source:
-            return table
-        return table.model_copy(update={"source": str(Path(table.source).expanduser().absolute())})
+        # The node works in a folder of its own, so paths must not be relative to this one.
+        password = table.password_file and str(Path(table.password_file).expanduser().absolute())
+        located = {"source": anchored(table.source, Path.cwd()), "password_file": password}
+        return table.model_copy(update=located)
     if not hasattr(table, "__arrow_c_stream__"):
         raise InputError(
             f"{name}'s table is neither a path nor a table: it is a {type(table).__name__}",

@@ -119,9 +119,9 @@ class Follower:
         self._listen(lambda: not self._pending, LAST_WORD_SECONDS)
         error = self._error(self._culprit())
         others = [
-            stopped.message
-            for stopped in map(self._stopped.get, self._nodes)
-            if stopped and stopped.code == wire.Stopped.REFUSED
+            self._error(name).message
+            for name in self._nodes
+            if name in self._stopped and self._stopped[name].code == wire.Stopped.REFUSED
         ]
         message = "\n".join(dict.fromkeys([error.message, *others]))
         spending = self._spending() if budgeted else ""

@@ -48,7 +48,7 @@ def encode(pieces: Iterable[Piece]) -> bytes:
 
 
 def decode(frame: bytes) -> Iterator[Piece]:
-    """Yield the pieces, whose bodies are views of the frame."""
+    """Yield the pieces, whose bodies are views of the frame if they are most of it."""
     if len(frame) > FRAME_BYTES:
         raise BadFrameError("an oversized message")
     rest = memoryview(frame)
@@ -64,5 +64,8 @@ def decode(frame: bytes) -> Iterator[Piece]:
         padded = end + -length % _ALIGNMENT
         if padded > len(rest):
             raise BadFrameError("a truncated message")
-        yield Piece(kind, lane, sequence, round_number, size, rest[_HEADER.size : end])
+        view = rest[_HEADER.size : end]
+        # A view keeps the whole frame alive, and a small one would hide that from the credit.
+        body = view if 8 * length > 7 * len(frame) else bytes(view)
+        yield Piece(kind, lane, sequence, round_number, size, body)
         rest = rest[padded:]

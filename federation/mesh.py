@@ -73,7 +73,9 @@ class Mesh:
         traffic = Traffic()
         self.awaited = set(nodes[:place])
         self._job_id = job_id
-        self._channels = {peer: switchboard.channel(peer) for peer in nodes[place + 1 :]}
+        self._switchboard, self._callees = switchboard, nodes[place + 1 :]
+        for peer in self._callees:
+            switchboard.channel(peer)  # It connects while the others consider the offer.
         self._pipes = {peer: Pipe(peer, traffic, self._fail) for peer in nodes if peer != me}
         self._failure: asyncio.Future[MemberError] = asyncio.Future()
         self._cancellations: list[Callable[[], object]] = []
@@ -85,8 +87,9 @@ class Mesh:
 
         Keep the mesh open until every node has finished: the last messages may still be queued.
         """
-        for peer, channel in self._channels.items():
-            call: Any = channel.stream_stream(transport.TALK)(metadata=(("job", self._job_id),))
+        for peer in self._callees:
+            talk = self._switchboard.channel(peer).stream_stream(transport.TALK)
+            call: Any = talk(metadata=(("job", self._job_id),))
             self._cancellations.append(call.cancel)
             self.carry(peer, call)
         timer = asyncio.get_running_loop().call_later(transport.SILENCE_SECONDS, self._roll_call)

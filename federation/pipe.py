@@ -76,7 +76,8 @@ class Pipe:
         except (EOFError, grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError):
             pass
         finally:
-            self._fail(MemberError(f"lost the connection to {self.peer}"))
+            hint = f"check {self.peer}'s node, and run `oddfellows federation check`"
+            self._fail(MemberError(f"lost the connection to {self.peer}", hint=hint))
 
     def end(self) -> None:
         """Tell the peer, after all that is queued, that nothing more will come."""

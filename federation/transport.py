@@ -51,7 +51,7 @@ CHANNEL_OPTIONS: Options = [
     ("grpc.service_config_disable_resolution", 1),
     ("grpc.use_local_subchannel_pool", 1),  # A new channel does not inherit an old back-off.
     ("grpc.client_idle_timeout_ms", 2**31 - 1),
-    ("grpc.min_reconnect_backoff_ms", int(1000 * SILENCE_SECONDS / 3)),  # Time to connect.
+    ("grpc.min_reconnect_backoff_ms", 20_000),  # Time to connect.
 ]
 
 

@@ -26,6 +26,7 @@ from oddfellows.federation.mesh import Switchboard
 from oddfellows.federation.reach import try_nodes
 from oddfellows.federation.roster import Card
 from oddfellows.mpc.errors import InputError, MemberError
+from oddfellows.mpc.heap import keep_freed_memory
 from oddfellows.party.session import Host, Session
 from oddfellows.party.site import Site
 from oddfellows.party.storage import StorageError
@@ -42,6 +43,7 @@ def serve(
 
     A `simulated` node checks its table as it reads it, and tells the coordinator what is wrong.
     """
+    keep_freed_memory()
     _do_without_pandas()
     with Site.open(folder) as site:
         membership = load_membership(folder)

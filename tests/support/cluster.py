@@ -147,6 +147,23 @@ class Cluster(ExitStack):
         """The epsilon in each party's ledger."""
         return {name: self.site(name).ledger.spent("admissions").epsilon for name in self.tables}
 
+    def events(self, name):
+        entries, breaks = self.site(name).audit.read()
+        assert not breaks
+        return entries
+
+    def await_idle(self, *names):
+        """Wait until these nodes have closed their books on the last job that they accepted."""
+
+        def is_idle(name):
+            kinds = [entry.event for entry in self.events(name)]
+            latest = (
+                kind for kind in reversed(kinds) if kind in ("accepted", "finished", "failed")
+            )
+            return next(latest, None) != "accepted"
+
+        wait_until(lambda: all(map(is_idle, names)))
+
     def log(self, name):
         return (self.root / name / "log").read_text()
 
