@@ -131,11 +131,6 @@ async def align(seat: Seat, census: Census) -> Alignment:
     return Alignment(len(rows), rows.take(order))
 
 
-def refuse_bad_ids(rows: Rows) -> None:
-    """Raise the `TableError` that a vertical job would. This blocks."""
-    _checked_ids(rows, bytes(Stream().seed()))
-
-
 async def _announce(seat: Seat, parties: Sequence[str], array: Array) -> dict[str, Array]:
     """Return every party's array, at every node."""
     net, parties = seat.net.lane("align"), parties or seat.plan.roles.parties
@@ -222,6 +217,8 @@ def _buffers(ids: pa.Array) -> tuple[Array, Array]:
 
 class _Chosen:
     """The rows with these numbers. They pass through the node, wherever the table is."""
+
+    on_cluster = False
 
     def __init__(self, rows: Rows, numbers: Array) -> None:
         self._rows = rows

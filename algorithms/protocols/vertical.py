@@ -33,18 +33,18 @@ from oddfellows.mpc.engine import assemble
 from oddfellows.mpc.errors import InputError
 from oddfellows.mpc.network import Array
 from oddfellows.mpc.select import mark_smallest
-from oddfellows.mpc.shares import Ints
+from oddfellows.mpc.sums import secure_sum
 from oddfellows.mpc.topk import smallest
 
 OWN_PART = (
-    "Scores and reasons come from this site's columns alone. A row's whole score is the sum of "
-    "all sites' parts, which nobody learns, so the outliers are listed by id and not by rank."
+    "A site's scores and reasons come from its own columns alone. A row's whole score is the sum "
+    "over all sites, which no site learns, so the outliers are listed by id and not by rank."
 )
 
 
 def terms(job: Job, roles: Roles) -> Terms:
     cluster_terms(job, roles)
-    party = (*alignment.PARTY_LEARNS, f"the ids of the top {job.top} rows, exactly, in no order")
+    party = (*alignment.PARTY_LEARNS, f"which ids are in the top {job.top}, in no order")
     coordinator = {
         "owner": (),
         "counts": (f"the number of outliers: {job.top}, unless fewer ids are common to all",),
@@ -136,7 +136,7 @@ async def _select(seat: Seat, shortfalls: Array | None, count: int) -> Array | N
     # Comparing needs one bit more than the largest total.
     width = detectors.find(job.algorithm).bound(len(job.columns), count).bit_length() + 1
     async with assemble(seat.net.lane("select"), roles.committee) as engine:
-        totals = Ints.total(await engine.inputs(roles.parties, shortfalls, (count,), width))
+        totals = await secure_sum(engine, roles.parties, shortfalls, (count,), width)
         if job.shuffle == "paillier":
             marked = await mark_smallest(engine, totals, job.top, paillier=True)
             marks = await engine.open(marked, to=roles.parties)

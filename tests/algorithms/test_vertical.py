@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pyarrow import csv
 
 from oddfellows.algorithms import alignment, detectors, limits
@@ -61,6 +64,7 @@ class Trial:
         return [message for message in self.networks.transcript if message.receiver == node]
 
 
+@cache
 def public_table(name):
     path = shared_file(f"categorical/{name}")
     header = csv.open_csv(path).schema.names
@@ -92,7 +96,7 @@ def test_public_data_gives_the_inner_joins_answer(name, parties, overlap):
     table = public_table(name)
     tables = split(table, parties, overlap)
     # The full committee is slow on many rows, so it takes the smaller joins.
-    collusion = 1 if parties > 2 and overlap * len(table) > 5000 else None
+    collusion = 1 if parties > 2 and overlap * len(table) > 200 else None
     trial = Trial(job_for(table), tables, collusion=collusion).run()
     assert_top(trial.ids, avf_scores(joined(tables)), 10)
 
@@ -138,6 +142,25 @@ def test_each_detector_ranks_by_the_sum_of_the_parties_parts(algorithm):
             assert finding.score == part[finding.id] / detector.UNIT
             named = {side for reason in finding.reasons for side in reason.column.split(" × ")}
             assert set() < named <= set(tables[name].column_names)
+
+
+@pytest.mark.parametrize("algorithm", detectors.names())
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("ab?"), st.floats(-4, 4), st.none() | st.floats()), min_size=1
+    ),
+    st.sampled_from([1, 300]),
+)
+def test_no_table_scores_outside_the_bound_that_sizes_the_ring(algorithm, rows, copies):
+    kinds, xs, ys = zip(*rows, *rows[:1] * (copies - 1), strict=True)
+    cells = {"kind": kinds, "x": xs, "y": pa.array(ys, pa.float64())}
+    table = pa.table({"id": made_up(len(xs))["id"], **cells})
+    columns = {"kind": {"values": ["a", "b"]}, "x": {"range": [-3, 3]}, "y": {"range": [0, 1e6]}}
+    job = job_for(table.select(["id"]), algorithm=algorithm, columns=columns)
+    for held in (["kind"], ["y"], list(columns)):
+        scores = scores_alone(table.select(["id", *held]), job).values()
+        assert -detectors.find(algorithm).bound(len(held), len(table)) <= min(scores)
+        assert max(scores) <= 0
 
 
 @pytest.mark.parametrize("algorithm", detectors.names())
