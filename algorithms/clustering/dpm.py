@@ -77,19 +77,22 @@ class Budget:
     def __init__(self, epsilon: float, delta: float) -> None:
         self._stream = Stream()
         self.rho: Fraction | None = None
+        self.count_noise = 0.0
+        """The deviation of a count's noise."""
         self.sum_noise = 0.0
         """The deviation of a sum's noise, for each unit of sensitivity."""
-        self._count_noise = [0] * (2 * MOST_LEAVES)
+        self._unused_noise = [0] * (2 * MOST_LEAVES)
         if (spent := spendable(epsilon)) is not None:
             tail = math.log(2) - math.log(delta)
             root = spent / (math.sqrt(tail + spent) + math.sqrt(tail))
             self.rho = Fraction(root**2 * (1 - 1e-9))  # The margin covers every float's rounding.
+            self.count_noise = math.sqrt(20 / self.rho)
             self.sum_noise = 1 / math.sqrt(1.2 * self.rho)
-            noise = sampling.gaussian(self._stream, 20 / self.rho, len(self._count_noise))
-            self._count_noise = noise.tolist()
+            noise = sampling.gaussian(self._stream, 20 / self.rho, len(self._unused_noise))
+            self._unused_noise = noise.tolist()
 
     def release_count(self, count: int) -> int:
-        return count + self._count_noise.pop()
+        return count + self._unused_noise.pop()
 
     def release_choice(self, level: int, scores: Array) -> int:
         if self.rho is None:
@@ -184,7 +187,9 @@ def _grow(tree: _Tree, points: Points, budget: Budget) -> list[_Box]:
     columns = len(tree.space)
     histograms = tree.histograms(points, [1])
     rows = budget.release_count(int(histograms[0, 0].sum()))
-    smallest = max(rows / MOST_LEAVES, 4 * budget.sum_noise * math.sqrt(columns), 1)
+    # Fewer rows than this would leave a centre to the noise, or could be noise themselves.
+    noise = max(4 * budget.sum_noise * math.sqrt(columns), 2 * budget.count_noise)
+    smallest = max(rows / MOST_LEAVES, noise, 1)
     leaves = {1: _Box(1, np.zeros(columns, np.int64), np.where(tree.space.span, _BINS, 1), rows)}
 
     def worth_cutting(boxes: Iterable[_Box]) -> list[_Box]:

@@ -10,6 +10,8 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from oddfellows import DPDBSCAN, DPM
+from oddfellows.algorithms.clustering.dbscan import Dbscan
+from oddfellows.algorithms.clustering.space import Space, points_of
 from support.data import shared_file
 
 pytestmark = pytest.mark.usefixtures("same_noise")
@@ -77,6 +79,18 @@ def test_dpm_targets_on_letters():
     found = [inertia(table, (0, 15), epsilon) for epsilon in EPSILONS]
     assert np.less_equal(found, [9.5e5, 8.0e5, 6.3e5, 6.3e5]).all()
     assert all(later < 1.03 * earlier for earlier, later in pairwise(found))
+
+
+def test_the_added_grids_of_four_sites_show_what_none_sees_alone():
+    frame = pd.read_csv(shared_file("clustering/t4.csv"))
+    table = frame[["x", "y"]].to_numpy()
+    method = Dbscan.plan(Space(("x", "y"), ((0, 700), (0, 350))), 1, 9, 11, sites=4)
+
+    def found(sites):
+        counts = sum(method.release(points_of(table[site::4])) for site in range(sites))
+        return adjusted_rand_score(frame["label"], method.join(counts).predict(table))
+
+    assert np.mean([found(4) for _ in range(10)]) > 0.75 > 0.2 > found(1)
 
 
 def test_moons_in_a_trillion_cells():
