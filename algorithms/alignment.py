@@ -52,16 +52,16 @@ _ORDER_KEY = b"order"
 class _Ids:
     digests: SortedDigests
     """Under a key of this job's own, so that nobody could have made up two ids that collide."""
-    ranks: Array
-    """Each row's digest under a fixed key, so that tied rows fall alike in every run."""
+    order: Array
+    """My rows by their digests under a fixed key, so that tied scores fall alike in every run."""
 
 
 @dataclass(frozen=True, repr=False)
 class Census:
     sizes: Mapping[str, int]
     """Each party's row count."""
-    _ids: list[_Ids]
-    """A party's own, until `align` takes them: they are most of a large job's memory."""
+    ids: _Ids | None
+    """A party's own. They are most of a large job's memory, so keep them no longer than `align`."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,8 +102,8 @@ async def take_census(seat: Seat, rows: Rows | None, parties: Sequence[str] = ()
     """Check my ids, and learn each party's row count. A helper has no `rows`."""
     nonces = await _announce(seat, parties, Stream().seed())
     key = hashlib.sha256(b"".join(map(bytes, nonces.values()))).digest()
-    ids = [] if rows is None else [await asyncio.to_thread(_checked_ids, rows, key)]
-    mine = np.array([len(ids[0].ranks) if ids else 0], np.uint64)
+    ids = None if rows is None else await asyncio.to_thread(_checked_ids, rows, key)
+    mine = np.array([len(ids.order) if ids else 0], np.uint64)
     counts = await _announce(seat, parties, mine)
     sizes = {party: int(count[0]) for party, count in counts.items()}
     for party, size in sizes.items():
@@ -113,22 +113,22 @@ async def take_census(seat: Seat, rows: Rows | None, parties: Sequence[str] = ()
 
 
 async def align(seat: Seat, census: Census) -> Alignment:
-    """Find the common rows. There may be none, which is no failure. A census serves once."""
+    """Find the common rows. There may be none, which is no failure."""
     net, first = seat.net.lane("align"), next(iter(census.sizes))
-    if net.me not in census.sizes:
+    if census.ids is None:
         count = int((await net.link(first).receive(1, np.uint64))[0])
         if count > min(census.sizes.values()):
             raise MemberError(f"{first} broke the protocol: it named too many common ids")
         return Alignment(count, np.empty(0, np.int64))
-    ids, collusion = census._ids.pop(), len(seat.plan.roles.committee.members) - 1
-    rows = await intersect(net, ids.digests, census.sizes, collusion)
+    collusion = len(seat.plan.roles.committee.members) - 1
+    rows = await intersect(net, census.ids.digests, census.sizes, collusion)
     for node in seat.plan.roles.nodes:
         if net.me == first and node not in census.sizes:
             await net.link(node).send(np.array([len(rows)], np.uint64))
-    ranks = ids.ranks
-    del ids
-    order = await asyncio.to_thread(lambda: ascending(ranks.take(rows, axis=0)))
-    return Alignment(len(rows), rows.take(order))
+    order = census.ids.order
+    common = np.zeros(len(order), bool)
+    common[rows] = True
+    return Alignment(len(rows), order[common.take(order)])
 
 
 async def _announce(seat: Seat, parties: Sequence[str], array: Array) -> dict[str, Array]:
@@ -171,6 +171,9 @@ def _owner(job: Job, name: str, holder_of: Mapping[str, str]) -> str:
 
 def _checked_ids(rows: Rows, key: bytes) -> _Ids:
     fresh, fixed = _digests(rows, key)
+    fixed[:, 1] = fresh[:, 0]  # Ids that collide under the fixed key still get one order at all.
+    order = ascending(fixed)
+    del fixed
     digests = SortedDigests.of(fresh)
     earlier, later = digests.repeats()
     if len(later):
@@ -181,7 +184,7 @@ def _checked_ids(rows: Rows, key: bytes) -> _Ids:
             hint="a vertical job needs one row for each id, and spaces around an id do not count: "
             "merge or remove the repeats",
         )
-    return _Ids(digests, fixed)
+    return _Ids(digests, order)
 
 
 def _digests(rows: Rows, key: bytes) -> tuple[Array, Array]:

@@ -68,11 +68,7 @@ async def run(seat: Seat) -> Outcome:
     rows = await asyncio.to_thread(coding.read, seat.table, columns) if seat.table else None
 
     seat.begin("align")
-    census = await alignment.take_census(seat, rows)
-    if job.shuffle == "paillier":
-        _check_encryptions(min(census.sizes.values()), seat.plan.roles)
-    await seat.commit(Cost())
-    common = await alignment.align(seat, census)
+    common = await _align(seat, rows)
 
     seat.begin("score")
     part, shortfalls = None, None
@@ -124,6 +120,14 @@ class _Part:
             batch[ID].to_pylist(), scores, explaining.reasons(self.model, codes), strict=True
         )
         return [Finding(id=key, score=score, reasons=why) for key, score, why in found]
+
+
+async def _align(seat: Seat, rows: Rows | None) -> Alignment:
+    census = await alignment.take_census(seat, rows)
+    if seat.plan.job.shuffle == "paillier":
+        _check_encryptions(min(census.sizes.values()), seat.plan.roles)
+    await seat.commit(Cost())
+    return await alignment.align(seat, census)
 
 
 async def _select(seat: Seat, shortfalls: Array | None, count: int) -> Array | None:

@@ -123,6 +123,18 @@ def test_neither_row_order_nor_chance_decides_among_tied_rows(overlap):
     assert one.ids == other.ids
 
 
+def test_ids_made_up_to_collide_under_the_fixed_key_still_line_up(monkeypatch):
+    digest = alignment.digest_texts
+
+    def colliding(key, *texts):
+        return digest(key, *texts) * np.uint64(key != alignment._ORDER_KEY)
+
+    monkeypatch.setattr(alignment, "digest_texts", colliding)
+    table = made_up(500)
+    trial = Trial(job_for(table), split(table, 2), ("hub",), 1).run()
+    assert_top(trial.ids, avf_scores(table), 10)
+
+
 @pytest.mark.parametrize("algorithm", detectors.names())
 def test_each_detector_ranks_by_the_sum_of_the_parties_parts(algorithm):
     table, columns = measurements(1200, columns=7)
