@@ -33,7 +33,7 @@ class Records:
 
 def embed_table(table: Table, metric: Metric) -> Rows:
     """This blocks: call it in a thread."""
-    return table.read(partial(_embedded, metric))
+    return table.read(partial(embed_batch, metric))
 
 
 def collect(batches: Iterable[pa.RecordBatch], metric: Metric) -> Records:
@@ -52,7 +52,7 @@ def read_records(table: Table | None, metric: Metric) -> Records:
     return collect(embed_table(table, metric) if table else (), metric)
 
 
-def _embedded(metric: Metric, batch: pa.RecordBatch) -> pa.RecordBatch:
+def embed_batch(metric: Metric, batch: pa.RecordBatch) -> pa.RecordBatch:
     points = metric.embed(batch)
     starts = np.arange(len(batch) + 1) * len(points)
     lists = pa.LargeListArray.from_arrays(starts, points.T.ravel())

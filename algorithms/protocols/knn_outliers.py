@@ -47,6 +47,7 @@ def terms(job: Job, roles: Roles) -> Terms:
     metric_of(job.columns)
     top = f"the top {job.top} rows"
     helper: tuple[str, ...]
+    party: tuple[str, ...]
     if job.partition == "vertical":
         helper = alignment.HELPER_LEARNS
         party = (*alignment.PARTY_LEARNS, f"the ids of {top}, exactly, in no order")
