@@ -3,7 +3,6 @@
 Reveals: nothing. The sender of a transfer does not learn the choice, nor the chooser the other pad.
 """
 
-import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +15,7 @@ from oddfellows.mpc.ot.blocks import BLOCK_BYTES, low_bits, repeat
 from oddfellows.mpc.ot.iknp import BASE_TRANSFERS, IknpChooser, IknpSender
 from oddfellows.mpc.ot.supply import Supply
 from oddfellows.mpc.randomness import Stream
+from oddfellows.mpc.slicing import spans
 
 MOST_PLANES = 8 * BLOCK_BYTES
 
@@ -135,11 +135,8 @@ class Transfers:
 
 
 async def _slices(supply: Supply, count: int) -> AsyncIterator[tuple[slice, Array]]:
-    for start in range(0, count, _SLICE):
-        keys = await supply.take(min(_SLICE, count - start))
-        yield slice(start, start + len(keys)), keys
-        if start // _SLICE % 32 == 31:
-            await asyncio.sleep(0)
+    for span in spans(count, _SLICE):
+        yield span, await supply.take(span.stop - span.start)
 
 
 def _words(span: slice) -> slice:

@@ -5,7 +5,6 @@ Reveals: to the chooser, every leaf but the one that it names. To the offerer, n
 """
 
 import asyncio
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from oddfellows.mpc.network import Array
 from oddfellows.mpc.ot.blocks import BLOCK_BYTES, SLICE, TweakedHash, halves, low_bits, whole
 from oddfellows.mpc.ot.halftree import grow, regrow
 from oddfellows.mpc.ot.transfers import Transfers
-from oddfellows.mpc.slicing import unpack_bits
+from oddfellows.mpc.slicing import spans, unpack_bits
 
 _LEAVES_AT_ONCE = 1 << 16
 
@@ -29,7 +28,7 @@ async def offer_trees(transfers: Transfers, trees: int, depth: int) -> Array:
     shifts = whole(np.stack([np.zeros_like(supply.delta), supply.delta]))
     keys = (keys ^ halves(shifts[unpack_bits(flips, len(keys))])).reshape(depth, trees, 2)
     hints = np.empty((depth - 1, trees, 2), np.uint64)
-    for span in _spans(trees, depth):
+    for span in spans(trees, _LEAVES_AT_ONCE >> depth):
         nodes, hints[:, span] = grow(supply.hash.next_permutation(), keys[:, span], supply.delta)
         _hash_into(leaves[span], nodes, supply.hash)
         await asyncio.sleep(0)
@@ -48,7 +47,7 @@ async def puncture_trees(transfers: Transfers, indices: Array, depth: int) -> Ar
     wanted = (indices.astype(np.int64) >> np.arange(depth)[:, None] & 1).astype(np.uint8)
     await transfers.link.send(np.packbits(wanted ^ low_bits(keys), bitorder="little"))
     hints = await transfers.link.receive((depth - 1, trees, 2), np.uint64)
-    for span in _spans(trees, depth):
+    for span in spans(trees, _LEAVES_AT_ONCE >> depth):
         permute = supply.hash.next_permutation()
         nodes = regrow(permute, keys[:, span], hints[:, span], indices[span].astype(np.int64))
         _hash_into(leaves[span], nodes, supply.hash)
@@ -57,14 +56,8 @@ async def puncture_trees(transfers: Transfers, indices: Array, depth: int) -> Ar
     return leaves
 
 
-def _spans(trees: int, depth: int) -> Iterator[slice]:
-    step = max(1, _LEAVES_AT_ONCE >> depth)
-    return (slice(start, start + step) for start in range(0, trees, step))
-
-
 def _hash_into(leaves: Array, nodes: Array, tweaked: TweakedHash) -> None:
     """Unhashed, every tree's missing leaf would differ from the chooser's by the same delta."""
-    rows = max(1, SLICE // len(leaves))
-    for start in range(0, len(nodes), rows):
-        (hashes,) = tweaked(nodes[start : start + rows])
-        whole(leaves)[:, start : start + rows] = whole(hashes).T
+    for rows in spans(len(nodes), SLICE // len(leaves)):
+        (hashes,) = tweaked(nodes[rows])
+        whole(leaves)[:, rows] = whole(hashes).T
