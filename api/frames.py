@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -14,6 +14,12 @@ class Frame(Protocol):
     """A pandas, Polars or Arrow table, or anything else that exports Arrow batches."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+def is_frame(table: object) -> TypeGuard[Frame]:
+    """A single column exports Arrow batches too, but has one dimension or none."""
+    is_flat = isinstance(table, pa.ChunkedArray) or len(getattr(table, "shape", (0, 0))) != 2
+    return hasattr(table, "__arrow_c_stream__") and not is_flat
 
 
 def write_frame(frame: Frame, columns: Collection[str], path: Path) -> None:

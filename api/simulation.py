@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,12 +20,14 @@ from oddfellows.coordinator.launch import launch, rows_of
 from oddfellows.coordinator.result import Result, Row
 from oddfellows.federation.identity import Membership, save_membership
 from oddfellows.federation.local import local_federation
-from oddfellows.frames import Frame, write_frame
-from oddfellows.mpc.errors import InputError, MemberError
+from oddfellows.frames import Frame, is_frame, write_frame
+from oddfellows.mpc.errors import InputError, MemberError, TableError
 from oddfellows.party.config import SiteConfig, granting
 from oddfellows.party.results import Results
 from oddfellows.party.site import create_site
 from oddfellows.party.sources import Source, anchored
+
+FRAME_FILE = "table.parquet"
 
 TableSource = str | os.PathLike[str] | Source | Frame
 """A file, a glob or a database URL; a `Source`, which adds reading options; or a table."""
@@ -56,12 +59,12 @@ def simulate(
     failure is an `OddfellowsError`.
     """
     if out is not None:
-        from oddfellows import export
-
-        export.prepare(Path(out))
+        Path(out).mkdir(parents=True, exist_ok=True)
     with simulated(job, parties, helpers=helpers, collusion=collusion, progress=progress) as done:
         if out is not None:
-            export.write_simulation(done.heard, done.folders, Path(out))
+            from oddfellows.export import write_simulation
+
+            write_simulation(done.heard, done.folders, Path(out))
         return done.result
 
 
@@ -89,8 +92,13 @@ def simulated(
         folders = {name: Path(root, name) for name in plan.roles.nodes}
         for name, folder in folders.items():
             _create_site(folder, members[name], job, parties)
-        with _running(folders, plan):
-            result = launch(members[COORDINATOR], plan, progress, budgeted=False)
+        try:
+            with _running(folders, plan):
+                result = launch(members[COORDINATOR], plan, progress, budgeted=False)
+        except TableError as error:
+            # The user knows nothing of the file that a table in memory was written to.
+            message = re.sub(rf"{re.escape(root)}/[^/]+/{FRAME_FILE}", "the table", error.message)
+            raise TableError(message, hint=error.hint) from None
         folders = {name: folders[name] for name in plan.roles.parties}
         yield Simulation(_with_all_outliers(result, folders), result, folders)
 
@@ -119,13 +127,13 @@ def _source(name: str, table: object, job: Job, folder: Path) -> Source:
         password = table.password_file and str(Path(table.password_file).expanduser().absolute())
         located = {"source": anchored(table.source, Path.cwd()), "password_file": password}
         return table.model_copy(update=located)
-    if not hasattr(table, "__arrow_c_stream__"):
+    if not is_frame(table):
         raise InputError(
             f"{name}'s table is neither a path nor a table: it is a {type(table).__name__}",
             hint="give a path, a database URL, or a pandas, Polars or Arrow table",
         )
-    write_frame(cast(Frame, table), job.named_columns, folder / "table.parquet")
-    return Source(source="table.parquet")
+    write_frame(table, job.named_columns, folder / FRAME_FILE)
+    return Source(source=FRAME_FILE)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import multiprocessing
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -34,14 +34,18 @@ class Run:
 class Processes(ExitStack):
     """One process a member, which stays connected from one `run` to the next."""
 
-    def __init__(self, members: Iterable[str]) -> None:
+    def __init__(self, members: Iterable[str], advertise: Callable[[str], str] = str) -> None:
+        """`advertise` maps a member's address to the one that others call, such as a proxy's."""
         super().__init__()
         memberships = local_federation(list(members))
+        roster = memberships["coordinator"].roster
+        cards = [replace(card, address=advertise(card.address)) for card in roster.nodes]
         self._members: dict[str, Connection] = {}
         spawn = multiprocessing.get_context("spawn")
-        for name in memberships["coordinator"].roster.parties:
+        for name in roster.parties:
+            member = replace(memberships[name], roster=replace(roster, members=tuple(cards)))
             self._members[name], theirs = spawn.Pipe()
-            process = spawn.Process(target=_member, args=(memberships[name], theirs))
+            process = spawn.Process(target=_member, args=(member, roster[name].address, theirs))
             process.start()
             theirs.close()
             self.callback(process.join)
@@ -80,15 +84,15 @@ class Processes(ExitStack):
         return [heard[end] for end in self._members.values()]
 
 
-def _member(membership: Membership, parent: Connection) -> None:
+def _member(membership: Membership, address: str, parent: Connection) -> None:
     keep_freed_memory()
-    uvloop.run(_serve(membership, parent))
+    uvloop.run(_serve(membership, address, parent))
 
 
-async def _serve(membership: Membership, parent: Connection) -> None:
+async def _serve(membership: Membership, address: str, parent: Connection) -> None:
     switchboard = Switchboard(membership)
     talk = grpc.stream_stream_rpc_method_handler(switchboard.answer)
-    server = make_server(membership, membership.card.address, {transport.TALK: talk})
+    server = make_server(membership, address, {transport.TALK: talk})
     await server.start()
     parent.send("listening")
     while True:

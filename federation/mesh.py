@@ -88,8 +88,8 @@ class Mesh:
         Keep the mesh open until every node has finished: the last messages may still be queued.
         """
         for peer in self._callees:
-            talk = self._switchboard.channel(peer).stream_stream(transport.TALK)
-            call: Any = talk(metadata=(("job", self._job_id),))
+            talk: Any = self._switchboard.channel(peer).stream_stream(transport.TALK)
+            call = talk(metadata=(("job", self._job_id),))
             self._cancellations.append(call.cancel)
             self.carry(peer, call)
         timer = asyncio.get_running_loop().call_later(transport.SILENCE_SECONDS, self._roll_call)

@@ -163,7 +163,8 @@ def read_versioned(path: Path, kind: str, hint: str) -> dict[str, Any]:
 
 
 def check_member(name: str, role: Role, address: str) -> None:
-    if not re.fullmatch(r"\w[\w.-]*", name) or len(name.encode()) > _NAME_BYTES:
+    is_word = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*", name)
+    if not is_word or len(name.encode()) > _NAME_BYTES:
         raise InputError(
             f"{name!r} cannot be a member's name",
             hint=f"use up to {_NAME_BYTES} letters, digits, dots, dashes and underscores",
