@@ -16,4 +16,8 @@ async def secure_sum(
 
     Reveals: nothing. The total stays shared, and no partial sum exists anywhere.
     """
-    return Ints.total(await engine.inputs(owners, mine, shape, width))
+    first, *others = owners
+    total = await engine.input(first, mine, shape, width)
+    for owner in others:
+        total += await engine.input(owner, mine, shape, width)
+    return total

@@ -37,7 +37,7 @@ async def smallest(engine: Engine, scores: Ints, k: int, labels: Ints | None = N
 
     Scores run from 0 to below 2**(width - 1). Of equal ones, the earlier wins.
     """
-    best = list(await _winners(engine, scores, k, labels))
+    best = list(await winners(engine, scores, k, labels))
     if not engine.inside or best[0].shape[1] < 2:
         return Best(*best)
     # The committee has seen how the winners compare, in the places where they now stand.
@@ -53,8 +53,8 @@ async def minimum(engine: Engine, scores: Ints) -> Ints:
     while len(players) > 1:
         half = len(players) // 2
         a, b = players[:half], players[half : 2 * half]
-        winners = b + await engine.multiply(await less(engine, a, b), a - b)
-        players = Ints.concatenate([winners, players[-1:]]) if len(players) % 2 else winners
+        better = b + await engine.multiply(await less(engine, a, b), a - b)
+        players = Ints.concatenate([better, players[-1:]]) if len(players) % 2 else better
     return players[0]
 
 
@@ -62,10 +62,11 @@ async def kth_smallest(engine: Engine, scores: Ints, k: int) -> Ints:
     """Return the k-th smallest of each row, counting from 1."""
     if k == 1:
         return await minimum(engine, scores)
-    return -await minimum(engine, -(await _winners(engine, scores, k)).scores)
+    return -await minimum(engine, -(await winners(engine, scores, k)).scores)
 
 
-async def _winners(engine: Engine, scores: Ints, k: int, labels: Ints | None = None) -> Best:
+async def winners(engine: Engine, scores: Ints, k: int, labels: Ints | None = None) -> Best:
+    """`smallest`, for a result that is never opened: the committee knows how its places rank."""
     batch, count = scores.shape
     k, width = min(k, count), key_width(scores.width, count)
     position_width = width - scores.width
