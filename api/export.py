@@ -13,7 +13,7 @@ from oddfellows.coordinator.report.view import View
 from oddfellows.coordinator.result import Result
 from oddfellows.party.results import Results
 from oddfellows.spreadsheets import write_csv
-from oddfellows.views import coordinator_view, site_view
+from oddfellows.views import THE_COORDINATOR, coordinator_view, site_view
 
 
 def write_simulation(heard: Result, sites: Mapping[str, Path], out: Path) -> None:
@@ -56,7 +56,7 @@ def _outliers(view: View) -> Batches:
     owners = [owner for owner, _ in view.outliers or ()]
     findings = [finding for _, finding in view.outliers or ()]
     ids = [finding.id for finding in findings]
-    if any(owners):
+    if view.viewer == THE_COORDINATOR:
         return _batch(party=owners, id=ids)
     return _batch(
         id=ids,

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from oddfellows.algorithms.outcome import Finding
-from oddfellows.algorithms.plan import COORDINATOR
 from oddfellows.coordinator.report.view import View
 from oddfellows.coordinator.result import Result
 
 if TYPE_CHECKING:
     from oddfellows.party.results import SiteResult
 
+THE_COORDINATOR = "the coordinator"
 MOST_REASONS = 3
 
 
@@ -38,7 +38,7 @@ def coordinator_view(result: Result) -> View:
     job = result.plan.job
     named = [(row["party"], Finding(id=row["id"])) for row in result.outliers]
     return View(
-        viewer=f"the {COORDINATOR}",
+        viewer=THE_COORDINATOR,
         job_id=result.job,
         job=job,
         costs=result.plan.terms.costs,
@@ -55,8 +55,9 @@ def coordinator_view(result: Result) -> View:
 
 def whole_view(result: Result) -> View:
     """Of a simulation's result, for its user, who holds every table."""
-    view = coordinator_view(result)
-    if asker := result.plan.job.asker:
+    job = result.plan.job.model_copy(update={"dataset": None})
+    view = replace(coordinator_view(result), job=job)
+    if asker := job.asker:
         kept = result.kept[asker]
         return replace(view, neighbours=kept.neighbours, unusual=kept.unusual)
     findings = {

@@ -1,6 +1,7 @@
 """The commands that read a site's results, ledger and audit log. They work beside its node."""
 
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +83,9 @@ def score(folder: Path, job_id: str, source: str, reading: tuple[str, ...], as_j
 
     It costs nothing, and nobody else need be online.
     """
+    import pyarrow as pa
+
+    from oddfellows.algorithms.counting.passes import SCORES
     from oddfellows.algorithms.counting.rescoring import rescore
     from oddfellows.party.site import Site
     from oddfellows.party.sources import open_table
@@ -96,7 +100,7 @@ def score(folder: Path, job_id: str, source: str, reading: tuple[str, ...], as_j
         if as_json:
             print_json({"job": job_id, "scores": [r for b in scores for r in b.to_pylist()]})
         else:
-            stream_csv(sys.stdout.buffer, scores)
+            stream_csv(sys.stdout.buffer, chain([pa.RecordBatch.from_pylist([], SCORES)], scores))
 
 
 @click.command()

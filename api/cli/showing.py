@@ -27,16 +27,15 @@ def show_listing(listing: Listing) -> None:
 
 def show_answer(view: View) -> None:
     show(f"Job {view.job_id}: {listings.describe_job(view.job)}", bold=True)
-    show(listings.describe_privacy(view.job))
     show_listing(listings.answer(view))
-    for note in view.notes:
+    for note in listings.notes(view):
         show(f"Note: {note}")
 
 
 def show_result(view: View) -> None:
     show_answer(view)
     show_listing(listings.who_learns(view.disclosed))
-    show_listing(listings.spending(view.costs))
+    show_listing(listings.spending(view.job, view.costs))
 
 
 def show_plan(plan: Plan) -> None:
@@ -46,7 +45,7 @@ def show_plan(plan: Plan) -> None:
     show(listings.describe_privacy(plan.job))
     show(f"Computed by {', '.join(committee.members)}{dealer}.")
     show_listing(listings.who_learns(plan.terms.disclosed, "Who would learn what"))
-    show_listing(listings.spending(plan.terms.costs, "What it would cost"))
+    show_listing(listings.spending(plan.job, plan.terms.costs, "What it would cost"))
 
 
 def show_accuracy(evaluation: "Evaluation") -> None:

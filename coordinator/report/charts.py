@@ -53,7 +53,7 @@ class Easel:
         self._axes.set_axis_off()
 
     def chart(self, histogram: Histogram, column: Column | None) -> Chart:
-        if len(histogram.shape or ()) == 2:
+        if len(histogram.shape or ()) > 1:
             return self._grid(histogram)
         if isinstance(column, Ranged):
             return self._profile(histogram)
@@ -101,13 +101,14 @@ class Easel:
         )
 
     def _grid(self, histogram: Histogram) -> Chart:
-        counts = np.array(histogram.counts, float).reshape(histogram.shape).clip(0)
-        rows, columns = counts.shape
+        rows, columns, *others = histogram.shape or [0, 0]
+        counts = np.array(histogram.counts, float).reshape(rows, columns, -1).sum(axis=2).clip(0)
         shade = PowerNorm(0.5, 0, max(counts.max(), 1))
         self._axes.imshow(counts, "Blues", shade, aspect="auto", interpolation="none")
         image = self._picture((-0.5, columns - 0.5), (-0.5, rows - 0.5))
-        band = _noise(NINETY_FIVE * histogram.noise_scale)
-        caption = f"First column upward, second across. Darkest: {counts.max():,.0f}. {band}"
+        band = _noise(NINETY_FIVE * histogram.noise_scale * math.sqrt(math.prod(others)))
+        sides = "First column up, second across" + (", the rest added up" if others else "")
+        caption = f"{sides}. Darkest: {counts.max():,.0f}. {band}"
         return Chart("grid", histogram.column, image, caption)
 
     def _boxes(
@@ -132,12 +133,12 @@ def cluster_chart(name: str, stored: str) -> Chart:
     from oddfellows.algorithms.clustering.models import from_json
 
     model = from_json(stored)
-    figure = Figure(figsize=(6, 3.6))
-    draw(model, figure.add_axes((0.11, 0.13, 0.86, 0.79)))
+    figure = Figure(figsize=(6.4, 2.8))
+    draw(model, figure.add_axes((0.11, 0.17, 0.86, 0.8)))
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The browser has more fonts.
         image = _data_url(_svg(figure))
-    return Chart("clusters", name, image, "Drawn from the model alone, without any site's rows.")
+    return Chart("clusters", f"Clusters of {name}", image, "Drawn from the model, not from rows.")
 
 
 def _marks(labels: Sequence[str]) -> list[str]:

@@ -28,7 +28,6 @@ def describe_job(job: Job) -> str:
 
 
 def describe_privacy(job: Job) -> str:
-    """Every result says which kind it is."""
     if job.exact_epsilon is None:
         return (
             "This is an exact job without noise: what it discloses is not differentially private."
@@ -39,6 +38,12 @@ def describe_privacy(job: Job) -> str:
             "Which rows are in the top is exact, and so is not."
         )
     return "All that left a site is differentially private."
+
+
+def notes(view: View) -> list[str]:
+    """Every result says what is differentially private. For an exact cutoff the nodes' notes do."""
+    is_said = view.job.exact_epsilon and view.job.cutoff == "exact"
+    return [*([] if is_said else [describe_privacy(view.job)]), *view.notes]
 
 
 def describe_cost(cost: Cost) -> str:
@@ -80,7 +85,7 @@ def answer(view: View) -> Listing:
         rows_alone = [(query,) for query in view.unusual]
         return Listing("Unusual queries", ("query",), rows_alone, "" if rows_alone else "None.")
     if view.outliers is not None:
-        return _outliers(view.outliers)
+        return _outliers(view.outliers, view.job)
     if view.job.asker:
         return Listing("Answer", remark=f"Only {view.job.asker} has the answer.")
     counts = [(party, f"{count:,}") for party, count in view.outlier_counts.items()]
@@ -88,7 +93,7 @@ def answer(view: View) -> Listing:
     return Listing("Outliers", ("party", "outliers"), counts, remark)
 
 
-def _outliers(outliers: Outliers) -> Listing:
+def _outliers(outliers: Outliers, job: Job) -> Listing:
     if not outliers:
         return Listing("Outliers", remark="No row here is among the outliers.")
     findings = [finding for _, finding in outliers]
@@ -100,10 +105,11 @@ def _outliers(outliers: Outliers) -> Listing:
         "why": ["\n".join(map(describe_reason, finding.reasons)) for finding in findings],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
+    pool = "the rows that all sites share" if job.partition == "vertical" else "all sites' rows"
     legend = {
         "score": "A larger score is more unusual.",
         "rank alone": "Rank alone is by the site's own rows only.",
-        "why": "A percentage is of all sites' rows.",
+        "why": f"A percentage is of {pool}.",
     }
     remarks = [text for name, text in legend.items() if name in columns]
     if any(finding.borderline for finding in findings):
@@ -123,8 +129,12 @@ def who_learns(disclosed: Mapping[str, Sequence[str]], title: str = "Who learned
     return Listing(title, ("who", "what"), _grouped(facts))
 
 
-def spending(costs: Mapping[str, Cost], title: str = "Budget spent") -> Listing:
+def spending(job: Job, costs: Mapping[str, Cost], title: str = "Budget spent") -> Listing:
     described = {party: describe_cost(cost) for party, cost in costs.items()}
+    for party, cost in costs.items():
+        # Only the parties learn how many queries there are.
+        if job.asker not in (None, party) and not cost.queries:
+            described[party] += ", and each query"
     return Listing(title, ("site", "cost"), _grouped(described))
 
 

@@ -12,7 +12,7 @@ from oddfellows.coordinator.report.charts import Chart, Easel, cluster_chart
 from oddfellows.coordinator.report.view import View
 
 MOST_COLUMNS = 48
-MOST_GRIDS = 8
+MOST_GRIDS = 6
 MOST_ROWS = 1_000
 
 
@@ -30,18 +30,19 @@ class Pages:
 
     def render(self, view: View) -> str:
         chosen, left_out = _choose(view.histograms, view.job)
+        charts = [self._count_chart(histogram, view.job) for histogram in chosen]
+        charts += [self._cluster_chart(*column) for column in view.cluster_models.items()]
         return self._template.render(
             view=view,
             job=listings.describe_job(view.job),
-            privacy=listings.describe_privacy(view.job),
+            notes=listings.notes(view),
             answer=listings.answer(view),
             learned=listings.who_learns(view.disclosed),
-            spent=listings.spending(view.costs),
+            spent=listings.spending(view.job, view.costs),
             phases=listings.phases(view),
-            counts=[self._count_chart(histogram, view.job) for histogram in chosen],
+            charts=charts,
             noisy=any(histogram.noise_scale for histogram in chosen),
             left_out=left_out,
-            clusters=[self._cluster_chart(*column) for column in view.cluster_models.items()],
             most_rows=MOST_ROWS,
         )
 
@@ -62,7 +63,7 @@ def _choose(histograms: Sequence[Histogram], job: Job) -> tuple[list[Histogram],
     columns: dict[str, Histogram] = {}
     grids: dict[str, Histogram] = {}
     for histogram in histograms:
-        if len(histogram.shape or ()) == 2:
+        if len(histogram.shape or ()) > 1:
             grids.setdefault(histogram.column, histogram)
         elif histogram.column in job.columns:
             columns.setdefault(histogram.column, histogram)

@@ -126,3 +126,17 @@ def test_help_imports_nothing_heavy():
     script = "import sys, oddfellows.cli as cli; cli.main(['--help']); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"numpy", "pyarrow", "pydantic", "grpc", "rich", "cryptography"}.isdisjoint(loaded)
+
+
+def test_a_query_is_answered_to_its_asker_alone(folder):
+    settings = 'algorithm = "knn-query"\nasker = "south"\nneighbours = 1\nid = "id"\n'
+    (folder / "job.toml").write_text(settings + "[columns]\nage = { range = [0, 100] }")
+    (folder / "north.csv").write_text("id,age\nyoung,10\nold,90\n")
+    (folder / "south.csv").write_text("id,age\nasked,80\n")
+    done = oddfellows("simulate", "job.toml", *BOTH, "--out", "out", cwd=folder)
+    assert "asked   old at north" in done.stdout
+    assert rows(folder / "out/south/neighbours.csv")[1:] == [["asked", "north", "old"]]
+    holders = [
+        path.parent.name for path in folder.glob("out/**/*.*") if "asked" in path.read_text()
+    ]
+    assert holders == ["south", "south"]
