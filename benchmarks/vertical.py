@@ -1,6 +1,6 @@
 """Vertical jobs: the set intersection alone, and whole jobs as users run them.
 
-python benchmarks/vertical.py [--large]
+python benchmarks/vertical.py [--large | --wide-area]
 """
 
 import argparse
@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from measuring import peak_memory, print_table
+from network import Cluster, DelayingProxy
 from processes import Processes
 from pyarrow import parquet
 
@@ -41,7 +42,7 @@ class Workload:
 
     def __init__(self, folder: Path, rows: int, parties: int, top: int, overlap: float) -> None:
         common, columns = round(overlap * rows), {}
-        self.tables, self._totals = {}, np.zeros(common, np.int64)
+        self.folder, self.tables, self._totals = folder, {}, np.zeros(common, np.int64)
         rng = np.random.default_rng(7)
         for party in PARTIES[:parties]:
             numbers, ids = ids_of(party, rows, common)
@@ -106,20 +107,45 @@ def jobs(cases: list[tuple[int, int, int, float]]) -> Iterator[list[object]]:
     for rows, parties, collusion, overlap in cases:
         with peak_memory() as peaks:
             result = run_job(rows, 10, parties, collusion, overlap)
-        times = [result.seconds, *(result.phases[phase] for phase in PHASES)]
         yield [
             *(f"{rows:,}", parties, collusion, f"{overlap:.0%}"),
-            *(f"{seconds:.2f}" for seconds in times),
+            *_times(result),
             *(f"{result.bytes / 1e6:.1f}", result.rounds, max(peaks.values()) >> 20),
         ]
+
+
+def wide_area(cases: list[tuple[int, int, int, float]]) -> Iterator[list[object]]:
+    for rows, parties, collusion, overlap in cases:
+        with workload(rows, parties, overlap=overlap) as work, DelayingProxy() as proxy:
+            policy = {"columns": ["id"], "algorithms": ["avf"], "exact_jobs": 1, "reveal": "ids"}
+            nodes = Cluster(
+                work.folder, work.tables, policy, collusion=collusion, advertise=proxy.advertise
+            )
+            for party, table in work.tables.items():
+                nodes.allow(party, columns=parquet.read_schema(table).names)
+            with nodes:
+                result = nodes.run(work.job | {"dataset": "admissions", "reveal": "ids"})
+            work.checked(result)
+        yield [f"{rows:,}", parties, collusion, f"{overlap:.0%}", *_times(result)]
+
+
+def _times(result: oddfellows.Result) -> list[str]:
+    return [f"{seconds:.2f}" for seconds in (result.seconds, *map(result.phases.get, PHASES))]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--large", action="store_true", help="compare 1 and 10 million rows")
+    parser.add_argument("--wide-area", action="store_true", help="80 ms and 100 Mbit/s links")
     case = ["Rows", "Parties", "Collusion", "Common"]
     header = [*case, "Seconds", *PHASES, "MB", "Rounds", "MiB a node"]
-    if parser.parse_args().large:
+    options = parser.parse_args()
+    if options.wide_area:
+        kinds = [(3, 1, 1.0), (3, 1, 0.6), (2, 1, 0.6), (3, 2, 0.6)]
+        cases = [(rows, *kind) for rows in (1000, 10**5) for kind in kinds]
+        print_table([*case, "Seconds", *PHASES], wide_area(cases))
+        return
+    if options.large:
         kinds = [(3, 1, 0.6), (2, 1, 0.6), (2, 1, 1.0)]
         print_table(header, jobs([(rows, *kind) for kind in kinds for rows in (10**6, 10**7)]))
         return
