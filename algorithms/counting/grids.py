@@ -102,7 +102,8 @@ def row_count(tallies: Sequence[Tally]) -> float:
     """Estimate the number of rows, as at least 1. Every tally's total is a measure of it."""
     if not tallies[0].noise:
         return max(float(tallies[0].counts.sum()), 1)
-    weights = [1 / (tally.grid.size * tally.noise**2) for tally in tallies]
+    least = min(tally.noise for tally in tallies)
+    weights = [(least / tally.noise) ** 2 / tally.grid.size for tally in tallies]
     totals = [int(tally.counts.sum()) for tally in tallies]
     return max(math.fsum(map(math.prod, zip(weights, totals, strict=True))) / math.fsum(weights), 1)
 

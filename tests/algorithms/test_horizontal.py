@@ -108,7 +108,6 @@ def test_a_top_of_ten_takes_at_most_100_rounds(parties, collusion):
     tables = dealt(table, parties)
     networks = MemoryNetworks(tables)
     run_job(avf_job(table, epsilon=1.0), tables, collusion=collusion, networks=networks)
-    print(max(networks[name].traffic.rounds for name in tables))
     assert max(networks[name].traffic.rounds for name in tables) <= 100
 
 
