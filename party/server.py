@@ -6,14 +6,12 @@ import importlib
 import logging
 import pkgutil
 import signal
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import grpc
-import pyarrow as pa
 import uvloop
 from google.protobuf.message import DecodeError
 from grpc_health.v1 import health, health_pb2_grpc
@@ -29,6 +27,7 @@ from oddfellows.mpc.errors import InputError, MemberError
 from oddfellows.mpc.heap import keep_freed_memory
 from oddfellows.party.session import Host, Session
 from oddfellows.party.site import Site
+from oddfellows.party.startup import do_without_pandas
 from oddfellows.party.storage import StorageError
 from oddfellows.protos import node_pb2 as wire
 
@@ -44,7 +43,7 @@ def serve(
     A `simulated` node checks its table as it reads it, and tells the coordinator what is wrong.
     """
     keep_freed_memory()
-    _do_without_pandas()
+    do_without_pandas()
     with Site.open(folder) as site:
         membership = load_membership(folder)
         _check_card(site, membership.card)
@@ -54,19 +53,6 @@ def serve(
                 importlib.import_module(module.name)
         gc.freeze()  # Collections need not walk the imports again in the middle of a job.
         uvloop.run(_serve(site, membership, ready, simulated))
-
-
-def _do_without_pandas() -> None:
-    """Arrow looks for pandas once, at its first array, and importing it would hold up a job."""
-
-    class NoPandas:
-        def find_spec(self, name: str, *_: object) -> None:
-            if name == "pandas":
-                raise ModuleNotFoundError(name)
-
-    sys.meta_path.insert(0, finder := NoPandas())
-    pa.array([0])
-    sys.meta_path.remove(finder)
 
 
 def _check_card(site: Site, card: Card) -> None:

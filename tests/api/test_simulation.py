@@ -55,7 +55,7 @@ def test_every_kind_of_table_inside_a_running_event_loop(tmp_path, monkeypatch):
     assert list(printed["phases"]) == ["read", "align", "score", "select"]
     assert sum(result.phases.values()) <= result.seconds + 0.001
     assert result.bytes > 0 < result.rounds
-    assert "11," in (tmp_path / "out" / "north" / "outliers.csv").read_text()
+    assert '"11",' in (tmp_path / "out" / "north" / "outliers.csv").read_text()
 
 
 def test_a_vertical_job_from_a_file_with_a_helper(tmp_path):
