@@ -12,7 +12,7 @@ from oddfellows.mpc.network import Array
 
 _SAME_CENTRE = 0.02
 _REACH = 0.2
-_DISTANCES_AT_ONCE = 1 << 17
+_PRODUCTS_AT_ONCE = 1 << 18  # Past this BLAS starts threads, which cost more than they save.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,8 @@ class Centres:
     def _label(self, chunk: Array) -> Array:
         scaled, centres = self.space.scaled(chunk).T, self.scaled
         half_squares = (centres**2).sum(axis=1) / 2
-        pieces = np.array_split(scaled, len(scaled) * len(centres) // _DISTANCES_AT_ONCE + 1)
+        rows = max(_PRODUCTS_AT_ONCE // max(centres.size, 8 * len(centres)), 128)
+        pieces = (scaled[start : start + rows] for start in range(0, len(scaled), rows))
         nearest = np.concatenate(
             [(piece @ centres.T - half_squares).argmax(axis=1) for piece in pieces]
         )

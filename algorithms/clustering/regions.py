@@ -46,9 +46,14 @@ class Regions:
         if self.grid.size <= 4 * len(table):  # Then a label for every cell beats searching.
             by_cell = np.repeat(labels, np.diff(edges, prepend=0, append=self.grid.size))
             return label_rows(table, lambda chunk: by_cell.take(self.grid.cells(chunk)))
-        return label_rows(
-            table, lambda chunk: labels.take(edges.searchsorted(self.grid.cells(chunk), "right"))
-        )
+
+        def search(chunk: Array) -> Array:
+            cells = self.grid.cells(chunk)
+            order = cells.argsort()  # Rising keys are found several times faster.
+            cells[order] = labels.take(edges.searchsorted(cells.take(order), "right"))
+            return cells
+
+        return label_rows(table, search)
 
     def largest(self, most: int) -> "Regions":
         """Keep the clusters with the most cells, in their order, and make the rest noise."""
