@@ -15,6 +15,8 @@ import numpy as np
 from oddfellows.mpc.network import Array, Link
 from oddfellows.mpc.ot.blocks import TweakedHash, low_bits
 from oddfellows.mpc.ot.halftree import grow, regrow
+from oddfellows.mpc.randomness import Stream
+from oddfellows.mpc.slicing import spans
 
 
 class Parameters(NamedTuple):
@@ -36,7 +38,6 @@ LARGE = Parameters(trees=3800, secret_bits=18, depth=11)
 _ONES_A_ROW = 10
 _BATCH = 1 << 17
 _ROWS_AT_ONCE = 1 << 14
-_COUNTERS = np.arange(_ROWS_AT_ONCE * _ONES_A_ROW // 2, dtype=np.uint64).reshape(-1, 2)
 
 
 class Ferret:
@@ -59,12 +60,14 @@ class Ferret:
     def _begin(self, start: Array) -> None:
         self._secret, keys = np.split(start, [1 << self.sizes.secret_bits])
         self._keys = keys.reshape(self.sizes.depth, self.sizes.trees, 2)
+        (public_seed,) = self._tweaks(np.zeros((1, 2), np.uint64))
+        self._matrix = Stream(public_seed.tobytes())
 
     async def _batch(self) -> Array:
         keys, self._keys = np.split(self._keys, [_BATCH >> self.sizes.depth], axis=1)
         blocks = (await self._noise(keys)).reshape(-1, 2)
-        for start in range(0, len(blocks), _ROWS_AT_ONCE):
-            self._add_rows(blocks[start : start + _ROWS_AT_ONCE])
+        for rows in spans(len(blocks), _ROWS_AT_ONCE):
+            self._add_rows(blocks[rows])
         return blocks
 
     async def _noise(self, keys: Array) -> Array:
@@ -86,7 +89,9 @@ class Ferret:
 
     def _add_rows(self, blocks: Array) -> None:
         """Add the secret times the next rows of the public matrix."""
-        rows = self._tweaks.next_permutation()(_COUNTERS).view(np.uint32).reshape(_ONES_A_ROW, -1)
-        rows &= len(self._secret) - 1
-        for places in rows[:, : len(blocks)]:
-            blocks ^= self._secret.take(places, axis=0, mode="wrap")
+        mask = len(self._secret) - 1
+        for ones in spans(_ONES_A_ROW, 64 // self.sizes.secret_bits):
+            places = self._matrix.draw(len(blocks), np.int64)
+            for _ in range(ones.start, ones.stop):
+                blocks ^= self._secret.take(places & mask, axis=0, mode="wrap")
+                places >>= self.sizes.secret_bits

@@ -107,6 +107,20 @@ def test_each_pass_of_silent_transfers_starts_the_next(monkeypatch):
     assert_distinct(keys)
 
 
+@pytest.mark.parametrize("sizes", [ferret.SMALL, ferret.LARGE])
+def test_a_row_of_the_matrix_has_ten_ones_from_all_over_the_secret(sizes):
+    # Each block marks the top six bits of its place in one word, and the low six in the other.
+    start = np.zeros((sizes.start, 2), np.uint64)
+    places = np.arange(2**sizes.secret_bits, dtype=np.uint64)
+    start[places, 0] = 1 << (places >> sizes.secret_bits - 6)
+    start[places, 1] = 1 << (places & 63)
+    rows = np.zeros((100_000, 2), np.uint64)
+    ferret.Ferret(None, None, TweakedHash(b""), sizes, start)._add_rows(rows)
+    odd = 32 * (1 - (1 - 2 / 64) ** 10)
+    assert np.bitwise_count(rows).max() == 10
+    assert np.bitwise_count(rows).mean(0) == pytest.approx([odd, odd], abs=0.03)
+
+
 def test_the_silent_parameters_are_the_cited_ones():
     assert (ferret.SMALL, ferret.LARGE) == ((2400, 16, 9), (3800, 18, 11))
 
