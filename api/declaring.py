@@ -25,6 +25,8 @@ _MOST_CODES = 12
 """Whole numbers with no more different values than this are taken for codes."""
 _MOSTLY = 0.8
 _BUCKETS = 256
+_SCATTERED = np.arange(200) * math.sqrt(2) % 1
+"""Where the cells that decide a column's kind are taken from, in no regular step."""
 _ANY_MOMENT = Ranged(range=(0, 2e9), unit="datetime")
 _ANY_TIME = Ranged(range=(0, DAY), unit="time")
 
@@ -35,19 +37,19 @@ def declare(cells: pa.Array) -> Declaration | str:
     texts = texts.filter(pc.not_equal(texts, ""))
     if not len(texts):
         return "it is blank"
-    first = texts.take(np.arange(0, len(texts), len(texts) // 200 + 1))
-    if _most(pc.match_substring_regex(first, r"^[\[{] *[-+.\d]").true_count, first):
+    few = texts.take((_SCATTERED * len(texts)).astype(int)) if len(texts) > 200 else texts
+    if _most(pc.match_substring_regex(few, r"^[\[{] *[-+.\d]").true_count, few):
         return _vector(texts)
-    has_padded_codes = pc.match_substring_regex(first, r"^0\d+$").true_count > 0
-    if _parses(first, None) and not has_padded_codes:
+    has_padded_codes = pc.match_substring_regex(few, r"^0\d+$").true_count > 0
+    if _parses(few, None) and not has_padded_codes:
         values = _finite(numbers(texts).values)
         if np.any(values % 1) or len(np.unique(values)) > _MOST_CODES:
             return _numbers(values) | _allowing_others(len(values), texts)
         return _categories(texts)
-    if _parses(first, _ANY_MOMENT) and not has_padded_codes:
+    if _parses(few, _ANY_MOMENT) and not has_padded_codes:
         seconds = _finite(numbers(texts, _ANY_MOMENT).values)
         return _moments(seconds) | _allowing_others(len(seconds), texts)
-    if _parses(first, _ANY_TIME) and not has_padded_codes:
+    if _parses(few, _ANY_TIME) and not has_padded_codes:
         return {"range": [dt.time(0), dt.time(23, 59, 59)]}
     return _categories(texts)
 

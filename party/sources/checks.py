@@ -92,7 +92,9 @@ def _expectation(column: Column) -> tuple[str, str]:
 
 def verify_text(name: str, seen: Mapping[str, str], place: str, request: Request) -> None:
     if UNDECODED in seen:
-        error = wrong_encoding(f"{place}, column {name!r}: {listing([seen[UNDECODED]])}", request)
+        error = wrong_encoding(
+            f"{place}, column {name!r}: {request.quote([seen[UNDECODED]])}", request
+        )
         request.complain(error.message, error.hint)
 
 
@@ -102,7 +104,7 @@ def verify_reading(name: str, cleaner: Cleaner, place: str, request: Request) ->
     if cleaner.notation and (cell := cleaner.doubt()):
         option, (one, another) = cleaner.notation.option, cleaner.notation.signs
         request.complain(
-            f"{place}, column {name!r}: {listing([cell])} is ambiguous, as "
+            f"{place}, column {name!r}: {request.quote([cell])} is ambiguous, as "
             f"{cleaner.notation.question}",
             f'{setting(option, one)}; the other choice is "{another}"',
         )

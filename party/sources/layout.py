@@ -68,7 +68,7 @@ def no_header(place: str, first: Sequence[str], request: Request) -> TableError:
         return TableError(f"{place} is empty", hint="a table needs at least its header row")
     sought = f": no row names {listing(request.names)}" if request.names else ""
     return TableError(
-        f"{place} seems to have no header{sought}; its first row is {listing(cells, 12)}",
+        f"{place} seems to have no header{sought}; its first row is {request.quote(cells, 12)}",
         hint=f"add a header row, or name every column in order: {setting('header', ['a', 'b'])}. "
         "For other names than the job's, use `rename`; for an unusual separator, `delimiter`",
     )
@@ -140,7 +140,7 @@ def _check_for_footer(batch: pa.RecordBatch, first: int, place: str, request: Re
                 continue  # a value like any other
             request.complain(
                 f"{place} seems to end with {'a note' if is_note else 'a totals row'}: "
-                f"row {numbers[index]} says {listing([text])}",
+                f"row {numbers[index]} says {request.quote([text])}",
                 f"to leave it out, {setting('footer', len(rows) - index)}; "
                 "`footer = 0` says that every row is data",
             )

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from oddfellows.algorithms import limits
 from oddfellows.algorithms.table import Batches, Rows
 from oddfellows.mpc.errors import TableError
 from oddfellows.party.sources import repeats
@@ -25,6 +26,7 @@ class LocalTable:
         self._place = parts[0].place if len(parts) == 1 else request.source.path
         self._request, self._scratch = request, scratch
         self._spools = ExitStack()
+        self._check_size(sum(part.rows or 0 for part in parts))
 
     def read(self, encode: Callable[[pa.RecordBatch], pa.RecordBatch]) -> Rows:
         spool = self._spools.enter_context(closing(Spool(self._scratch)))
@@ -46,6 +48,7 @@ class LocalTable:
         for part, raw in self._raw():
             batch = prepare(raw, rows)
             rows += len(batch)
+            self._check_size(rows)
             if checks_ids:
                 if (blank := pc.index(batch.column(0), "").as_py()) >= 0:
                     where = f"{part.place}, {part.row_word} {raw.columns[-1][blank]}"
@@ -59,6 +62,14 @@ class LocalTable:
         prepare.verify(self._place)
         if hashes and len(suspects := repeats.repeated(hashes)):
             self._compare_ids(suspects)
+
+    def _check_size(self, rows: int) -> None:
+        if self._wanted.shared_out and rows > limits.VERTICAL_ROWS:
+            raise TableError(
+                f"{self._place} has more than the limit of {limits.VERTICAL_ROWS:,} rows "
+                "for a vertical job",
+                hint="agree on a way to split the ids, and run a job on each part",
+            )
 
     def _raw(self) -> Iterator[tuple[Part, pa.RecordBatch]]:
         for part, positions in self._parts:

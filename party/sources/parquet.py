@@ -19,12 +19,12 @@ from oddfellows.party.sources.parts import (
 
 def open_part(path: Path, request: Request) -> Part:
     with _readable(path), parquet.ParquetFile(path) as file:
-        header = file.schema_arrow.names
+        header, rows = file.schema_arrow.names, file.metadata.num_rows
 
     def read(positions: Sequence[int]) -> Batches:
         return numbered(_batches(path, [header[at] for at in positions]))
 
-    return Part(str(path), header, read)
+    return Part(str(path), header, read, rows=rows)
 
 
 def _batches(path: Path, names: list[str]) -> Batches:

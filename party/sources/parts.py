@@ -33,6 +33,8 @@ class Part:
     read: Callable[[Sequence[int]], Batches]
     """Yields the columns at these positions, and then each row's number in the part."""
     row_word: str = "row"
+    rows: int | None = None
+    """How many rows it has, if that is known without reading them."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Request:
     strict: bool
     keyed: bool = False
     """Whether an id is among the columns that will be read."""
+    private: bool = False
+    """Whether messages go to a node's log, and so may quote no cell."""
     _logged: set[str] = field(default_factory=set)
 
     def complain(self, problem: str, hint: str) -> None:
@@ -53,6 +57,9 @@ class Request:
         if hint not in self._logged:
             self._logged.add(hint)
             log.warning("%s; %s", problem, hint)
+
+    def quote(self, cells: Sequence[str], most: int = 5) -> str:
+        return "(not logged; see `party check`)" if self.private else listing(cells, most)
 
     def locate(self, header: Sequence[str]) -> dict[str, list[int]]:
         """Return the positions in a header of each folded name, after `rename`."""
@@ -74,9 +81,10 @@ class Request:
         located = self.locate(part.header)
         if absent := [name for name in names if fold(name) not in located]:
             close = difflib.get_close_matches(fold(absent[0]), list(located)[:2000], n=1)
-            theirs = part.header[located[close[0]][0]].strip() if close else "ITS_NAME"
+            theirs = close[0] if close and not self.private else "ITS_NAME"
             raise TableError(
-                f"{part.place} has no column {listing(absent)}; it has {listing(part.header, 12)}",
+                f"{part.place} has no column {listing(absent)}; "
+                f"it has {self.quote(part.header, 12)}",
                 hint=f"correct the name, or {setting('rename', {theirs: absent[0]})}",
             )
         for name in names:

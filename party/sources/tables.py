@@ -30,13 +30,17 @@ def open_table(
     With `strict`, reading also raises what `check_table` would, in the same pass. Without it no
     cell or row can make reading fail, and faults go to the site's log.
     """
-    with closing(_open(source, Wanted.by(job), folder, scratch, strict)) as table:
+    with closing(
+        _open(source, Wanted.by(job), folder, scratch, strict, private=not strict)
+    ) as table:
         yield table
 
 
 def check_dataset(source: Source, columns: Sequence[str], *, folder: Path) -> None:
     """Read a source through when its node starts, to find what would be a fault in any job."""
-    with closing(_open(source, Wanted(columns), folder, folder, strict=True)) as table:
+    with closing(
+        _open(source, Wanted(columns), folder, folder, strict=True, private=True)
+    ) as table:
         table.check()
 
 
@@ -46,10 +50,12 @@ def check_table(source: Source, job: Job, *, folder: Path) -> int:
         return table.check()
 
 
-def _open(source: Source, wanted: Wanted, folder: Path, scratch: Path, strict: bool) -> _Opened:
+def _open(
+    source: Source, wanted: Wanted, folder: Path, scratch: Path, strict: bool, private: bool = False
+) -> _Opened:
     # The columns that a policy offers find the sheet and the header, so that a job cannot choose.
     names = getattr(source, "columns", None) or wanted.read
-    request = Request(source, folder, names, strict, keyed=wanted.key is not None)
+    request = Request(source, folder, names, strict, keyed=wanted.key is not None, private=private)
     if source.scheme != "spark":
         return LocalTable(open_parts(request), wanted, request, scratch)
     try:

@@ -191,10 +191,16 @@ def test_a_faulty_row_stops_a_check_but_never_an_accepted_job(fault, tmp_path):
     assert read(path, LETTERS, strict=False)["id"]
 
 
-def test_the_site_hears_of_a_fault_that_did_not_stop_its_job(tmp_path, caplog):
+def test_a_nodes_log_names_faults_but_holds_no_cell(tmp_path, caplog):
+    path = file_of(tmp_path, b'id,a,b\n1,MARK\xff,1\n2,x,"7,777"\nTotal MARK,,1\n')
     with caplog.at_level(logging.WARNING):
-        read(file_of(tmp_path, FAULTS["extra value"][0]), LETTERS, strict=False)
-    assert "4 values under 3 names" in caplog.text
+        read(path, LETTERS, strict=False)
+    with pytest.raises(TableError) as at_start:
+        check_dataset(Source(source=str(file_of(tmp_path, "MARK,x,1\n"))), ["a"], folder=tmp_path)
+    log = caplog.text + str(at_start.value)
+    assert all(cause in log for cause in ("not UTF-8", "ambiguous", "totals row", "no header"))
+    assert "MARK" not in log
+    assert "7,777" not in log
 
 
 @pytest.mark.parametrize(
