@@ -1,6 +1,7 @@
 """The files of `--out`: each member's folder holds just what that member may know."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +19,11 @@ from oddfellows.views import THE_COORDINATOR, coordinator_view, site_view
 
 def write_simulation(heard: Result, sites: Mapping[str, Path], out: Path) -> None:
     """Write what the coordinator `heard`, and each site's own files in a folder of its name."""
-    pages = Pages()
+    pages, job = Pages(), heard.plan.job
+    if not (job.counts_values and job.partition == "horizontal"):
+        heard = replace(
+            heard, bytes_by_phase=None
+        )  # Real nodes keep it back: it shows their sizes.
     write_view(out, coordinator_view(heard), pages=pages)
     for name, folder in sites.items():
         results = Results(folder)

@@ -217,6 +217,9 @@ def following(first: str) -> Iterator[Callable[[str], None]]:
 def prepare(out: Path | None) -> None:
     """Find out that `out` cannot be written before a job is paid for, not after."""
     if out:
+        from oddfellows.party.startup import do_without_pandas
+
+        do_without_pandas()
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
         # Loading Matplotlib takes longer than a small job, so it loads while the nodes work.

@@ -1,7 +1,6 @@
 """The commands that read a site's results, ledger and audit log. They work beside its node."""
 
 import sys
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +36,9 @@ def results(folder: Path, job_id: str | None, as_json: bool, out: Path | None) -
         if not found:
             raise InputError(f"{site.name} has no results to write", hint="run a job first")
         from oddfellows.export import write_view
+        from oddfellows.party.startup import do_without_pandas
 
+        do_without_pandas()
         write_view(out, site_view(found[-1]), site.results.scores(found[-1].job_id))
         say(f"Wrote job {found[-1].job_id} to {out}")
     if as_json:
@@ -83,24 +84,21 @@ def score(folder: Path, job_id: str, source: str, reading: tuple[str, ...], as_j
 
     It costs nothing, and nobody else need be online.
     """
-    import pyarrow as pa
-
-    from oddfellows.algorithms.counting.passes import SCORES
-    from oddfellows.algorithms.counting.rescoring import rescore
     from oddfellows.party.site import Site
-    from oddfellows.party.sources import open_table
+    from oddfellows.party.startup import do_without_pandas
+    from oddfellows.scoring import scoring
     from oddfellows.spreadsheets import stream_csv
 
+    do_without_pandas()
     site = Site(folder)
     result = site.results.load(job_id)
     usual = site.source_like(result.job.dataset, source).model_dump(exclude_defaults=True)
     rows = make_source(**usual | reading_options(reading)[EVERYONE])
-    with open_table(rows, result.job, folder=Path(), scratch=folder) as table:
-        scores = rescore(result.job, result.kept, table)
+    with scoring(result, rows, folder, lambda doubt: say(f"Warning: {doubt}")) as scores:
         if as_json:
-            print_json({"job": job_id, "scores": [r for b in scores for r in b.to_pylist()]})
+            print_json({"job": job_id, "scores": [row for b in scores for row in b.to_pylist()]})
         else:
-            stream_csv(sys.stdout.buffer, chain([pa.RecordBatch.from_pylist([], SCORES)], scores))
+            stream_csv(sys.stdout.buffer, scores)
 
 
 @click.command()

@@ -14,9 +14,10 @@ from typing import Literal
 
 import numpy as np
 from matplotlib import rc_context
-from matplotlib.collections import PolyCollection
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from numpy.typing import NDArray
 
 from oddfellows.algorithms.columns import MISSING, OTHER, Column, Ranged
@@ -115,14 +116,14 @@ class Easel:
         self, left: Numbers, right: Numbers, low: Numbers, high: Numbers, colour: str, alpha: float
     ) -> None:
         corners = np.array([[left, low], [right, low], [right, high], [left, high]])
-        boxes = PolyCollection(list(corners.transpose(2, 0, 1)), color=colour, alpha=alpha, lw=0)
-        self._axes.add_collection(boxes, autolim=False)
+        outline = Path.make_compound_path_from_polys(corners.transpose(2, 0, 1))
+        self._axes.add_artist(PathPatch(outline, color=colour, alpha=alpha, linewidth=0))
 
     def _picture(self, across: tuple[float, float], up: tuple[float, float]) -> str:
         self._axes.set(xlim=across, ylim=up)
         # The page stretches the picture to fit its labels.
         drawing = _svg(self._figure).replace(b"<svg ", b'<svg preserveAspectRatio="none" ', 1)
-        for artist in [*self._axes.collections, *self._axes.images]:
+        for artist in [*self._axes.patches, *self._axes.images]:
             artist.remove()
         return _data_url(drawing)
 

@@ -64,6 +64,12 @@ def test_a_site_sees_its_outliers_cost_and_audit(cluster, command):
         (cluster.root / "own/scores.csv").read_text()
     )
 
+    (cluster.root / "new.csv").write_text("ID;Ward;Age\nnew;unheard of;119\n")
+    (new,) = command(f"party score north {job} new.csv --json")["scores"]
+    assert new["score"] > -100  # Each real ward has about 200 rows.
+    (cluster.root / "new.csv").write_text("id,ward\nnew,renal\n")
+    assert "'age'" in command(f"party score north {job} new.csv", status=2)
+
     after = command("party budget north --json")["datasets"]["admissions"]
     assert after["epsilon"]["left"] == before["epsilon"]["left"] - 1
     assert after["exact_jobs"]["spent"] == before["exact_jobs"]["spent"] + 1

@@ -140,3 +140,4 @@ def test_a_query_is_answered_to_its_asker_alone(folder):
         path.parent.name for path in folder.glob("out/**/*.*") if "asked" in path.read_text()
     ]
     assert holders == ["south", "south"]
+    assert "Traffic is left out" in (folder / "out/report.html").read_text()
