@@ -14,10 +14,10 @@ async def count_rows(seat: Seat, mine: int) -> dict[str, int]:
     return {party: int(counts[party][0]) for party in roles.parties}
 
 
-def refuse_too_many(distances: int, hint: str) -> None:
+def refuse_too_many(distances: int, hint: str, allowance: int = 1) -> None:
     """The coordinator hears the refusal, so it gives no count."""
-    if distances > limits.SECURE_DISTANCES:
+    if distances > (limit := allowance * limits.SECURE_DISTANCES):
         raise InputError(
-            f"this job needs more than the limit of {limits.SECURE_DISTANCES:,} secure distances",
+            f"this job needs more than the limit of {limit:,} secure distances",
             hint=hint,
         )

@@ -11,6 +11,7 @@ A missing or unreadable number stands at the middle of its range, and half a uni
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ DEFAULT_STEPS = 255
 DEEPEST_TAXONOMY = 64
 # Past this many values, one secure test of equality is cheaper than a product for each value.
 _LARGEST_STAR = 32
+_CACHED_NUMBERS = 1 << 17
 
 
 class Axis(NamedTuple):
@@ -44,7 +46,7 @@ class Line:
     steps: Fraction
     spacing: int
 
-    @property
+    @cached_property
     def quantum(self) -> Fraction:
         return 1 / (self.steps * self.spacing) ** 2
 
@@ -57,21 +59,30 @@ class Line:
         return self._entries * self._top**2
 
     def embed(self, cells: pa.Array) -> Array:
+        points = np.empty((len(cells), self._entries + 1), np.min_scalar_type(self._top))
+        at_once = max(1, _CACHED_NUMBERS // self._entries)
+        for start in range(0, len(cells), at_once):
+            places = self.column.scaled(self._numbers(cells[start : start + at_once]))
+            places.clip(0, 1, out=places)
+            places *= float(self.steps)
+            np.rint(places, out=places)
+            places *= self.spacing
+            missing = np.isnan(places[:, 0])
+            places[missing] = self._middle
+            points[start : start + at_once, :-1] = places
+            points[start : start + at_once, -1] = missing
+        return points.T
+
+    def _numbers(self, cells: pa.Array) -> Array:
         if isinstance(self.column, Vector):
-            values = encoding.vectors(cells, self.column).values
-        else:
-            values = encoding.numbers(cells, self.column).values[:, None]
-        places = np.rint(self.column.scaled(values).clip(0, 1) * float(self.steps))
-        missing = np.isnan(places[:, 0])
-        places = np.minimum(places * self.spacing, self._top)
-        places[missing] = self._middle
-        return np.vstack((places.T, missing), dtype=np.min_scalar_type(self._top), casting="unsafe")
+            return encoding.vectors(cells, self.column).values
+        return encoding.numbers(cells, self.column).values[:, None]
 
     @property
     def _entries(self) -> int:
         return self.column.vector if isinstance(self.column, Vector) else 1
 
-    @property
+    @cached_property
     def _top(self) -> int:
         return round(self.steps) * self.spacing
 
@@ -143,8 +154,10 @@ def as_written(number: float) -> Fraction:
 
 
 def _line(column: Ranged | Vector) -> Line:
+    if column.step is None:
+        return Line(column, Fraction(DEFAULT_STEPS), spacing=1)
     low, high = map(as_written, column.range)
-    steps = (high - low) / as_written(column.step) if column.step else Fraction(DEFAULT_STEPS)
+    steps = (high - low) / as_written(column.step)
     # A few steps, odd in number, have no middle until they are halved.
     return Line(column, steps, spacing=2 if round(steps) % 2 and steps < DEFAULT_STEPS else 1)
 

@@ -25,6 +25,7 @@ from oddfellows.algorithms.knn.embedding import (
     as_written,
     embedding_of,
 )
+from oddfellows.mpc import ring
 from oddfellows.mpc.errors import InputError
 from oddfellows.mpc.network import Array
 
@@ -108,15 +109,19 @@ class Metric:
         return self.axes_of({n for n, part in self.embeddings.items() if isinstance(part, Tree)})
 
     def embed(self, batch: pa.RecordBatch) -> Array:
-        parts = [part.embed(batch[name]) for name, part in self.embeddings.items()]
-        return np.vstack([np.empty((0, len(batch))), *parts], dtype=self.dtype, casting="unsafe")
+        points, start = np.empty((len(batch), len(self.factors)), self.dtype).T, 0
+        for name, part in self.embeddings.items():
+            rows = part.embed(batch[name])
+            points[start : (start := start + len(rows))] = rows
+        return points
 
     def norms(self, points: Array) -> Array:
-        twice = np.zeros(points.shape[1], np.int64)
+        factors = ring.elements(self.factors, self.width)
+        twice = np.zeros(points.shape[1], factors.dtype)
         for block in self.coordinates:
-            values = points[block.axes]
-            twice += np.einsum("a,an,an->n", self.factors[block.axes], values, values)
-        twice += np.einsum("a,an->n", self.factors[self.path_axes], points[self.path_axes] > 0)
+            squares = np.square(points[block.axes], dtype=factors.dtype)
+            twice += np.einsum("a,an->n", factors[block.axes], squares)
+        twice += np.einsum("a,an->n", factors[self.path_axes], points[self.path_axes] > 0)
         return twice // 2
 
     @cached_property

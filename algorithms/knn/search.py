@@ -7,20 +7,21 @@ Reveals: what `mpc.topk` does, which is nothing about the distances.
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from oddfellows.algorithms.knn.distances import spread_length
 from oddfellows.algorithms.knn.metric import Metric
 from oddfellows.mpc.compare import less, widen
 from oddfellows.mpc.engine import Engine
 from oddfellows.mpc.shares import Ints
-from oddfellows.mpc.topk import Best, kth_smallest, smallest
+from oddfellows.mpc.topk import Best, kth_smallest, smallest, winners
 
 Measure = Callable[[slice, slice], Awaitable[Ints]]
 """Returns the distances from some of the queries to some of the rows."""
 
 _DISTANCES_AT_ONCE = 1 << 22
 _FEWEST_AT_ONCE = 1 << 18
-_COORDINATES_AT_ONCE = 1 << 23
+_COORDINATES_AT_ONCE = 1 << 22
 _MOST_ROWS = 1 << 20
 # Choosing j rows costs little more than a comparison for each, among this many times j.
 _ROWS_PER_NEIGHBOUR = 1 << 11
@@ -46,12 +47,12 @@ class Search:
         """
         width = max(1, (total - 1).bit_length())
 
-        async def winners(distances: Ints, rows: slice) -> list[Ints]:
+        async def numbered(distances: Ints, rows: slice) -> list[Ints]:
             best = await smallest(self.engine, distances, self.neighbours)
             start = self.engine.constant(first + rows.start, width)
             return [await widen(self.engine, best.positions, width) + start, best.scores]
 
-        return Best(*await self._over_tiles(winners))
+        return Best(*await self._over_tiles(numbered))
 
     async def near_distances(self) -> Ints:
         """Return, for each query, some distances among which its smallest are."""
@@ -81,7 +82,7 @@ class Search:
         return (await self._over_tiles(count))[0].sum(1)
 
     async def _smallest(self, distances: Ints, _: slice) -> list[Ints]:
-        return [(await smallest(self.engine, distances, self.neighbours)).scores]
+        return [(await winners(self.engine, distances, self.neighbours)).scores]
 
     async def _over_tiles(
         self,
@@ -93,21 +94,29 @@ class Search:
         bands = []
         for queries in _spans(self.queries, height):
             tiles = [
-                await reduce(await self.measure(queries, rows), rows)
+                await reduce(await self._distances(queries, rows), rows)
                 for rows in _spans(self.rows, length)
             ]
             band = [Ints.concatenate(parts, axis=1) for parts in zip(*tiles, strict=True)]
             bands.append([await finish(part) for part in band] if finish else band)
         return [Ints.concatenate(parts) for parts in zip(*bands, strict=True)]
 
+    async def _distances(self, queries: slice, rows: slice) -> Ints:
+        """Long records are measured a few at a time."""
+        parts = _spans(rows.stop - rows.start, self._points_at_once, rows.start)
+        return Ints.concatenate([await self.measure(queries, part) for part in parts], axis=1)
+
     def _tile(self) -> tuple[int, int]:
         """Queries in one tile share their rounds and, with a dealer, one masking of the rows."""
         trees = max((paths.axes.shape[1] for paths in self.metric.paths), default=0)
         room = max(_DISTANCES_AT_ONCE // self.beside, _FEWEST_AT_ONCE) // (1 + trees)
-        points = max(1, _COORDINATES_AT_ONCE // spread_length(self.metric))
         wanted = max(room // self.queries, _ROWS_PER_NEIGHBOUR * self.neighbours)
-        length = min(self.rows, _MOST_ROWS, points, room, wanted)
-        return min(room // length, points), length
+        length = min(self.rows, _MOST_ROWS, room, wanted)
+        return min(room // length, self._points_at_once), length
+
+    @property
+    def _points_at_once(self) -> int:
+        return max(1, _COORDINATES_AT_ONCE // spread_length(self.metric))
 
 
 async def nearest_of(engine: Engine, shortlists: Sequence[Best], neighbours: int) -> Ints:
@@ -118,7 +127,9 @@ async def nearest_of(engine: Engine, shortlists: Sequence[Best], neighbours: int
     return (await smallest(engine, scores, neighbours, positions)).positions
 
 
-def _spans(count: int, most: int) -> list[slice]:
+def _spans(count: int, most: int, first: int = 0) -> list[slice]:
     """Cut into parts of nearly equal length."""
     parts = -(-count // most)
-    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+    return [
+        slice(*ends) for ends in pairwise(first + count * at // parts for at in range(parts + 1))
+    ]

@@ -41,6 +41,8 @@ from oddfellows.mpc.topk import kth_smallest, minimum
 
 NO_SCORES = "Nobody learns a row's distance to its neighbours, so the outliers have no scores."
 _FEWEST_CANDIDATES = 16
+# Only the first pass is known before a job's cost is spent. Any job that starts gets four more.
+_OVERRUN = 16
 
 
 def terms(job: Job, roles: Roles) -> Terms:
@@ -132,7 +134,8 @@ def _refuse_past_limits(seat: Seat, sizes: Mapping[str, int], passes: list[dict[
     quotas = [(party, count) for quotas in passes for party, count in quotas.items()]
     total = sum(sizes.values())
     distances = sum(count * (total - sizes[party]) for party, count in quotas)
-    refuse_too_many(distances, hint="ask for a smaller `top`, or run the job on fewer rows")
+    hint = "ask for a smaller `top`, or run the job on fewer rows"
+    refuse_too_many(distances, hint, _OVERRUN if len(passes) > 1 else 1)
     refuse_slow_shuffle(seat.plan, sum(count for _, count in quotas))
 
 

@@ -103,6 +103,7 @@ def test_duplicate_rows_in_a_vertical_split():
 @pytest.mark.parametrize("partition", SPLITS)
 def test_tables_larger_than_a_tile(monkeypatch, partition):
     monkeypatch.setattr(search, "_COORDINATES_AT_ONCE", 80)
+    monkeypatch.setattr(search, "_MOST_ROWS", 30)
     table, columns = uniform(70, 2)
     check(table, SPLITS[partition](table, SITES[:3]), columns, partition=partition)
 

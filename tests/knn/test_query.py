@@ -141,6 +141,7 @@ def test_rows_without_ids_go_by_their_numbers():
 @pytest.mark.parametrize("partition", SPLITS)
 def test_tables_larger_than_a_tile(monkeypatch, partition):
     monkeypatch.setattr(search, "_COORDINATES_AT_ONCE", 100)
+    monkeypatch.setattr(search, "_MOST_ROWS", 30)
     table, columns = numeric_table(np.random.default_rng(0).integers(0, 256, (90, 2)))
     queries = numeric_table(np.random.default_rng(1).integers(0, 256, (70, 2)), "q")[0]
     holders = SPLITS[partition](table, SITES[:2])
