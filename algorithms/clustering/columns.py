@@ -5,6 +5,7 @@ then on treats `codes` as those of a categorical column with these `labels`.
 """
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -87,6 +88,18 @@ def labels(model: Model) -> list[str]:
     """Name each code. As in every categorical column, the last two are (other) and (missing)."""
     clusters = (f"cluster {number}" for number in range(model.cluster_count))
     return [*clusters, NO_CLUSTER, OTHER, MISSING]
+
+
+def notes(models: Mapping[str, Model]) -> Iterator[str]:
+    """What a result should say of its cluster columns. It rests on the models alone."""
+    for name, model in models.items():
+        if not model.cluster_count:
+            yield (
+                f"Column {name!r} has no clusters, so it told no rows apart. Try a larger radius, "
+                "a smaller min_samples or narrower bounds."
+            )
+        elif model.cluster_count == MOST_CLUSTERS:
+            yield f"Column {name!r} kept only its {MOST_CLUSTERS} largest clusters."
 
 
 def codes(model: Model, encoded: pa.Array) -> Array:
