@@ -27,7 +27,7 @@ class Records:
         return Records(self.ids.take(rows), self.points.take(rows, axis=1))
 
     def shuffled(self, seed: Array | None = None) -> "Records":
-        """Return them in a secret order, so that a position says nothing about a record."""
+        """Return them in a random order. While it is secret, a position says nothing of a row."""
         return self.take(Stream(seed).permutations(1, len(self))[0])
 
 

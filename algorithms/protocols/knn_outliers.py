@@ -8,7 +8,8 @@ Inputs: each party's table is private.
 Reveals: to every node, each party's row count. Horizontal: to every node the number of passes,
     and to each party which of its own rows are in the top. Vertical: what `algorithms.alignment`
     does, and to every party the ids of the top rows, in no order. To the coordinator, what the
-    job's `reveal` says. Nobody learns a score. The answer is exact, not differentially private.
+    job's `reveal` says. Nobody learns a score, unless one party has all the rows. The answer is
+    exact, and not differentially private.
 Assumes: nodes follow the protocol, and no more than `collusion` of them pool what they see.
 """
 
@@ -36,6 +37,7 @@ from oddfellows.mpc.compare import less
 from oddfellows.mpc.engine import assemble
 from oddfellows.mpc.errors import InputError
 from oddfellows.mpc.network import Array, together
+from oddfellows.mpc.randomness import SEED_BYTES
 from oddfellows.mpc.shares import Ints
 from oddfellows.mpc.topk import kth_smallest, minimum
 
@@ -43,11 +45,13 @@ NO_SCORES = "Nobody learns a row's distance to its neighbours, so the outliers h
 _FEWEST_CANDIDATES = 16
 # Only the first pass is known before a job's cost is spent. Any job that starts gets four more.
 _OVERRUN = 16
+# A site's order of rows only serves its own sampling. A fixed one lets ties fall alike in each run.
+_SAMPLING_SEED = np.zeros(SEED_BYTES, np.uint8)
 
 
 def terms(job: Job, roles: Roles) -> Terms:
     metric_of(job.columns)
-    top = f"the top {job.top} rows"
+    top = f"the top {job.top}"
     helper: tuple[str, ...]
     party: tuple[str, ...]
     if job.partition == "vertical":
@@ -79,43 +83,59 @@ async def run(seat: Seat) -> Outcome:
         outlier_count=None if job.reveal == "owner" else len(findings),
         outlier_ids=sorted(finding.id for finding in findings) if job.reveal == "ids" else None,
     )
-    return Outcome(published, Kept(outliers=findings, notes=notes + [NO_SCORES] * bool(findings)))
+    if findings and findings[0].score is None:
+        notes.append(NO_SCORES)
+    return Outcome(published, Kept(outliers=findings, notes=notes))
 
 
 async def _horizontal(seat: Seat, metric: Metric) -> tuple[list[Finding], list[str]]:
-    job, roles = seat.plan.job, seat.plan.roles
+    job = seat.plan.job
     seat.begin("read")
-    records = await asyncio.to_thread(lambda: read_records(seat.table, metric).shuffled())
+    records = await asyncio.to_thread(read_records, seat.table, metric)
+    records = await asyncio.to_thread(records.shuffled, _SAMPLING_SEED)
     sizes = {party: size for party, size in (await count_rows(seat, len(records))).items() if size}
     if sum(sizes.values()) <= job.neighbours:
         raise InputError(
             f"the tables have too few rows for each to have {job.neighbours} neighbours",
             hint="lower `neighbours`",
         )
-    passes = _schedule(job, sizes)
-    _refuse_past_limits(seat, sizes, passes[:1])
+    _refuse_past_limits(seat, sizes, _schedule(job, sizes)[:1])
     await seat.commit(Cost())
 
     seat.begin("score")
     home = await asyncio.to_thread(HomeBounds, metric, records.points, job.neighbours)
-    rows, scores = [], []
+    if len(sizes) > 1:
+        rows, ranks = await _play_passes(seat, metric, sizes, home, records.points)
+        scores = [None] * len(rows)
+    else:
+        best = await asyncio.to_thread(home.take, job.top)
+        rows, ranks = best.rows, np.arange(len(best.rows))
+        scores = (best.nearest[:, -1] * float(metric.unit)).tolist()
+    found = zip(records.ids.take(rows).to_pylist(), scores, ranks.tolist(), strict=True)
+    return [Finding(id=key, score=score, rank_alone=rank + 1) for key, score, rank in found], []
+
+
+async def _play_passes(
+    seat: Seat, metric: Metric, sizes: Mapping[str, int], home: HomeBounds, points: Array
+) -> tuple[Array, Array]:
+    """Return my rows that are in the top, and their ranks at home."""
+    job, roles = seat.plan.job, seat.plan.roles
+    passes, rows, scores = _schedule(job, sizes), [], []
     async with assemble_pairs(seat.net, roles.committee, combinations(sizes, 2)) as engines:
         for number, quotas in enumerate(passes, 1):
             _refuse_past_limits(seat, sizes, passes[:number])
             mine = await asyncio.to_thread(home.take, quotas.get(seat.net.me, 0))
-            this = _Pass(job, metric, engines, sizes, quotas, records.points, mine)
+            this = _Pass(job, metric, engines, sizes, quotas, points, mine)
             rows.append(mine.rows)
             scores.append(await this.scores())
             if number < len(passes) and await this.settles(Ints.concatenate(scores), roles):
                 break
         seat.begin("select")
         marks = await mark_farthest(engines.committee, job, metric, Ints.concatenate(scores))
-        owners = np.concatenate([np.repeat(list(q), list(q.values())) for q in passes[:number]])
+        owners = np.array([name for q in passes[:number] for name in q for _ in range(q[name])])
         opened = [await engines.committee.open(marks[owners == name], to=[name]) for name in sizes]
     ranks = np.flatnonzero(next((flags for flags in opened if flags is not None), []))
-    ids = records.ids.take(np.concatenate(rows)[ranks]).to_pylist()
-    found = zip(ids, ranks.tolist(), strict=True)
-    return [Finding(id=key, rank_alone=rank + 1) for key, rank in found], []
+    return np.concatenate(rows)[ranks], ranks
 
 
 def _schedule(job: Job, sizes: Mapping[str, int]) -> list[dict[str, int]]:

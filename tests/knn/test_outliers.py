@@ -60,6 +60,19 @@ def test_one_party_alone(partition):
     check(table, {"north": table}, MIXED, (1, (), None), partition=partition)
 
 
+def test_a_party_alone_gets_scores():
+    table, columns = numeric_table(np.c_[[0, 0, 0, 51, 255, 0]])
+    outcomes = check(table, {"north": table}, columns, (1, ("helper",), None), top=2)
+    found = [(row.id, row.score) for row in outcomes["north"].kept.outliers]
+    assert found == [("r4", pytest.approx(1)), ("r3", pytest.approx(0.04))]
+
+
+def test_ties_fall_alike_in_every_run():
+    table, columns = numeric_table(np.zeros((200, 1)))
+    first, second = (check(table, by_rows(table, SITES[:3]), columns) for _ in range(2))
+    assert first == second
+
+
 @pytest.mark.parametrize(
     ("name", "setup", "partition", "rows"),
     [
