@@ -1,5 +1,6 @@
 """A column as small integer codes, and ways to group those codes into bins."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -97,7 +98,7 @@ class Steps:
     def split(self, cuts: Array, blanks_at: int) -> Bins:
         """Split all numbers at these steps. What is not a number joins the step `blanks_at`."""
         cuts = np.unique(cuts[(cuts >= 1) & (cuts < self.steps)].astype(int))
-        marks = self.marks(cuts)
+        marks = self.marks(cuts, rounded=True)
         inside = [f"{start} to {end}" for start, end in pairwise(marks)]
         labels = [f"below {marks[0]}", *inside, f"from {marks[-1]}"] if marks else ["any"]
         blanks = int(np.searchsorted(cuts, blanks_at, "right"))
@@ -106,9 +107,12 @@ class Steps:
         lengths = np.diff([-1, *cuts, self.steps + 1])
         return Bins(self, np.repeat(bins[[*bins, blanks]], [*lengths, 2]), labels)
 
-    def marks(self, edges: Array) -> list[str]:
-        """Write the number at which each of these steps starts."""
-        return [self.column.show(mark) for mark in self.column.unscaled(edges / self.steps)]
+    def marks(self, edges: Array, *, rounded: bool = False) -> list[str]:
+        """Write the number at which each of these steps starts, if `rounded` to 1% of a bin."""
+        numbers = self.column.unscaled(edges / self.steps).tolist()
+        if rounded and (gap := min((b - a for a, b in pairwise(numbers)), default=0)):
+            numbers = [round(number, 2 - math.floor(math.log10(gap))) for number in numbers]
+        return [self.column.show(number) for number in numbers]
 
 
 Axis = Categories | Steps

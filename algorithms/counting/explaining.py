@@ -26,22 +26,30 @@ def reasons(model: Model, codes: Codes) -> list[list[Reason]]:
     singles = [lookup for lookup in model.lookups if len(lookup.tally.grid.sides) == 1]
     combined = [lookup for lookup in model.lookups if len(lookup.tally.grid.sides) > 1]
 
-    def least(lookups: list[Lookup], keys: list[Array], count: int) -> list[list[Reason]]:
-        cells = [lookup.tally.grid.cells(codes) for lookup in lookups]
-        by_row = np.stack([key[at] for key, at in zip(keys, cells, strict=True)], axis=1)
-        reason = cache(lambda at, cell: _reason(lookups[at].tally, cell, rows))
-        chosen = by_row.argsort(kind="stable")[:, :count].tolist()
-        return [[reason(at, cells[at][row]) for at in ats] for row, ats in enumerate(chosen)]
-
-    found = least(singles, [lookup.tally.counts for lookup in singles], REASONS - bool(combined))
+    found = _strongest(singles, codes, rows, REASONS - bool(combined), by_rarity=True)
     if combined:
-        last = least(combined, [_typical(lookup) - lookup.scores for lookup in combined], 1)
+        last = _strongest(combined, codes, rows, 1, by_rarity=False)
         found = [values + combination for values, combination in zip(found, last, strict=True)]
     return found
 
 
+def _strongest(
+    lookups: list[Lookup], codes: Codes, rows: float, count: int, *, by_rarity: bool
+) -> list[list[Reason]]:
+    """Counts within the noise are all equally rare, and what each added to the score decides."""
+    noise = max(lookup.tally.noise for lookup in lookups)
+    cells = np.stack([lookup.tally.grid.cells(codes) for lookup in lookups])
+    places = list(zip(lookups, cells, strict=True))
+    keys = [np.stack([_typical(lookup) - lookup.scores[at] for lookup, at in places])]
+    if by_rarity:
+        keys.append(np.stack([lookup.tally.counts[at] for lookup, at in places]).clip(3 * noise))
+    reason = cache(lambda at, cell: _reason(lookups[at].tally, cell, rows))
+    chosen = np.lexsort(keys, axis=0)[:count].T.tolist()
+    return [[reason(at, int(cells[at, row])) for at in ats] for row, ats in enumerate(chosen)]
+
+
 def _reason(tally: Tally, cell: int, rows: float) -> Reason:
-    count = max(int(tally.counts[cell]), 1)  # Noise can hide even the row itself.
+    count = max(int(tally.counts[cell]), tally.noise, 1)  # Less than the noise cannot be measured.
     value = tally.grid.label(cell)
     return Reason(column=tally.grid.name, value=value, frequency=min(count / rows, 1))
 

@@ -38,10 +38,10 @@ CROWD, CLOSE = 0.75, 0.15
 SIDES, CUTS = 3, 5
 CELL_WIDTH = 1.15
 """In spreads. Each side's differs by a random factor."""
-ROWS_A_GRID = 50
-FEWEST_GRIDS, MOST_GRIDS, GRIDS_A_COLUMN = 4, 48, 6
+ROWS_A_GRID = 30
+FEWEST_GRIDS, MOST_GRIDS, GRIDS_A_COLUMN = 4, 72, 9
 
-DISTANCE, THINNESS, SURPRISE = 1.0, 0.3, 0.38
+DISTANCE, THINNESS, SURPRISE = 1.3, 0.5, 0.43
 """The weights of a column's two terms, and how much of a side's own rarity a cell is excused."""
 FARTHEST = 30
 
