@@ -34,11 +34,11 @@ def demo(out: Path | None, save: Path | None, site: str | None) -> None:
         hospitals.write_files(save, [name for name in hospitals.SITES if site in (None, name)])
         say(f"Wrote the demo's files to {save}")
         return
-    show("Three made-up hospitals look for their most unusual admissions, and share no record.\n")
+    show("Three made-up hospitals find their most unusual admissions, sharing no record.\n")
     with tempfile.TemporaryDirectory(prefix="oddfellows-") as scratch:
         hospitals.write_files(Path(scratch), hospitals.SITES)
         _run(Path(scratch), out)
-    show("\nTo try it yourself: `oddfellows demo --save DIR`, then `oddfellows simulate --help`.")
+    show("\nNext: `oddfellows demo --save DIR`, then `oddfellows simulate --help`.")
 
 
 def _run(folder: Path, out: Path | None) -> None:

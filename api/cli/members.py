@@ -83,7 +83,7 @@ def create(cards: tuple[Path, ...], collusion: int | None) -> None:
     roster = make_roster(map(read_card, cards), collusion)
     click.echo(roster.to_toml(), nl=False)
     say(f"Fingerprint: {roster.fingerprint}")
-    say("Have each member compare it with what `oddfellows federation show DIR` prints.")
+    say("Each site should compare its own, from `oddfellows federation show DIR`, with the others.")
 
 
 @federation.command("show")

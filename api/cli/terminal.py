@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -23,7 +25,11 @@ def say(text: str) -> None:
 
 
 def show(text: str = "", *, bold: bool = False) -> None:
-    click.secho(inert(text), bold=bold or None)
+    lines = inert(text).split("\n")
+    if sys.stdout.isatty():
+        width = shutil.get_terminal_size().columns
+        lines = [textwrap.fill(line, width, break_on_hyphens=False) for line in lines]
+    click.secho("\n".join(lines), bold=bold or None)
 
 
 def print_json(value: object) -> None:

@@ -32,7 +32,9 @@ PAGES = [
 ]
 FENCE = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^(?:\S*/)?oddfellows ([^\n#>|&;]*)", re.MULTILINE)
-SET_UP = re.compile(r"^(make|pip|git|docker|source|\.|\S*python3? (-m|benchmarks/\S+)) .*$", re.M)
+SET_UP = re.compile(
+    r"^(make|pip|git|docker|source|\.|\S*python3? (-m|benchmarks/\S+)) (?!=).*$", re.M
+)
 ELSEWHERE = re.compile(r"://|--address (?!localhost:)")
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 
