@@ -139,7 +139,7 @@ def chart(file: Path, repeats: int) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     other = parser.add_mutually_exclusive_group()
     other.add_argument("--chart", type=Path, help="draw accuracy against ε into this file")
     other.add_argument("--hard", action="store_true", help="loose ranges and small tables")

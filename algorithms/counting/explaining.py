@@ -5,14 +5,14 @@ from functools import cache
 
 import numpy as np
 
-from oddfellows.algorithms.counting.detector import Lookup
+from oddfellows.algorithms.counting.detector import Lookup, Released
 from oddfellows.algorithms.counting.grids import Codes, Tally, row_count
 from oddfellows.algorithms.counting.model import Model
 from oddfellows.algorithms.outcome import Reason
 from oddfellows.mpc.network import Array
 
 REASONS = 3
-REDRAWS = 20
+REFITS, FLIPS = 4, 8
 BORDERLINE = 0.2
 """A row is borderline if at least this share of other noise would have left it out."""
 
@@ -59,24 +59,30 @@ def _typical(lookup: Lookup) -> float:
 
 
 def redrawn_ranks(model: Model, codes: Codes) -> Array:
-    """Return these rows' ranks among themselves, from 0, under each of several other noises.
+    """Return these rows' ranks among themselves, from 0, under each of many other noises.
 
-    The noise here is make-believe and protects nothing, so it comes from the public seed.
+    Refitting is slow, so each refit serves several times, with its changes flipped at random.
     """
     cells = [lookup.tally.grid.cells(codes) for lookup in model.lookups]
-    scores = np.tile(model.scores(codes).astype(np.int64), (REDRAWS, 1))
-    scores -= sum(lookup.scores[at] for lookup, at in zip(model.lookups, cells, strict=True))
+    scores = np.tile(model.scores(codes).astype(np.int64), (REFITS, FLIPS, 1))
+    signs = np.where(model.setting.uniform("flips", REFITS, len(cells), FLIPS, 1) < 0.5, -1, 1)
+    for refit in range(REFITS):
+        others = model.detector.lookups(model.setting, _with_more_noise(model, refit))
+        for lookup, other, at, sign in zip(model.lookups, others, cells, signs[refit], strict=True):
+            scores[refit] += sign * (other.scores[at] - lookup.scores[at])
+    return np.argsort(np.argsort(-np.concatenate(scores), kind="stable"))
+
+
+def _with_more_noise(model: Model, draw: int) -> Released:
+    """This noise is make-believe and protects nothing, so it comes from the public seed."""
     ends = np.cumsum([tally.grid.size for tally in model.tallies])
-    for draw, redrawn in enumerate(scores):
-        first, second = np.log1p(-model.setting.uniform(f"redraw {draw}", 2, int(ends[-1])))
-        noises = iter(np.split(first - second, ends[:-1]))
-        released = [
-            [replace(t, counts=t.counts + (t.noise * next(noises)).astype(int)) for t in tallies]
-            for tallies in model.released
-        ]
-        for lookup, at in zip(model.detector.lookups(model.setting, released), cells, strict=True):
-            redrawn += lookup.scores[at]
-    return np.argsort(np.argsort(-scores, kind="stable"))
+    first, second = np.log1p(-model.setting.uniform(f"noise {draw}", 2, int(ends[-1])))
+    noises = iter(np.split(first - second, ends[:-1]))
+
+    def blurred(tally: Tally) -> Tally:
+        return replace(tally, counts=tally.counts + np.rint(tally.noise * next(noises)).astype(int))
+
+    return [list(map(blurred, tallies)) for tallies in model.released]
 
 
 def borderline(ranks: Array, flagged: int) -> Array:

@@ -15,8 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
-from oddfellows.algorithms.clustering import models, sharing
-from oddfellows.algorithms.clustering.columns import declared
+from oddfellows.algorithms.clustering import columns, models, sharing
 from oddfellows.algorithms.counting import coding, cutoffs, notes, passes
 from oddfellows.algorithms.counting.budget import Budget, start_fitting
 from oddfellows.algorithms.counting.detector import Release
@@ -89,7 +88,7 @@ async def _finish(reading: Awaitable[Rows | None]) -> None:
 
 
 async def _cluster(seat: Seat, pool: Pool, reading: Awaitable[Rows | None]) -> coding.ClusterModels:
-    if not declared(seat.plan.job):
+    if not columns.declared(seat.plan.job):
         return {}
     return await sharing.agree(seat.plan, seat.net, await reading, pool.release_planned)
 
@@ -158,7 +157,7 @@ def _outcome(seat: Seat, fit: _Fit, verdict: _Verdict) -> Outcome:
     outliers = verdict.evidence.findings(verdict.flagged)
     histograms = [*fit.model.histograms, *verdict.histograms]
     clusters = {name: models.to_json(model) for name, model in fit.clusters.items()}
-    public = notes.on_job(job, fit.model)
+    public = [*notes.on_job(job, fit.model), *columns.notes(fit.clusters)]
     # Every party holds the same counts, so the coordinator hears them from one.
     speaks = seat.net.me == seat.plan.roles.parties[0]
     published = Published(

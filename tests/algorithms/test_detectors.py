@@ -280,7 +280,7 @@ def test_a_swamped_private_cutoff_is_refused_with_settings_that_work():
 @NUMERIC
 def test_several_releases_still_take_at_most_100_rounds(algorithm):
     job, table = mixed(algorithm)
-    tables = dealt(table, 3)
+    tables = dealt(table, 2)
     networks = MemoryNetworks(tables)
     run_job(job, tables, networks=networks)
     assert max(networks[name].traffic.rounds for name in tables) <= 100

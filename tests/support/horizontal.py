@@ -26,7 +26,10 @@ def run_job(settings, tables, helpers=(), collusion=None, networks=None, commits
         async def commit(cost):
             commits.append(net.me)
 
-        table = MemoryTable(tables[net.me], job) if net.me in tables else None
+        table = None
+        if net.me in tables:
+            own = pa.table(tables[net.me])
+            table = MemoryTable(own, job, batch_rows=max(400, len(own) // 3))
         return horizontal.run(Seat(plan, net, table, lambda phase: None, commit))
 
     return run_members(plan.roles.nodes, protocol, networks)
@@ -45,11 +48,11 @@ def flagged(outcomes):
 def scores(outcomes):
     """Return every row's score, by id."""
     return {
-        row["id"]: row["score"]
+        id: score
         for outcome in outcomes.values()
         if outcome.scores
         for batch in outcome.scores()
-        for row in batch.to_pylist()
+        for id, score in zip(*batch.to_pydict().values(), strict=True)
     }
 
 
