@@ -187,7 +187,7 @@ def test_real_nodes_charge_the_ledger_score_new_rows_and_draw_the_clusters(
 
     site, out = str(tmp_path / "south"), tmp_path / "out"
     assert main(["party", "results", site, job_id, "--out", str(out)]) == 0
-    assert (out / "report.html").read_text().count("Drawn from the model alone") >= 2
+    assert (out / "report.html").read_text().count('<figure class="clusters">') == 2
     capsys.readouterr()
     assert main(["party", "score", site, job_id, str(paths["south"])]) == 0
     assert capsys.readouterr().out == (out / "scores.csv").read_text()
