@@ -152,8 +152,9 @@ def main() -> None:
     print("Set intersection, from the text of the ids\n")
     print_table([*case, "Seconds", "MB", "Rounds"], intersections(10**6))
     print(f"AVF, top 10, {COLUMNS_EACH} columns a party. Three at collusion 1 have a dealer.\n")
-    kinds = [(3, 1, 1.0), (3, 1, 0.6), (2, 1, 0.6), (3, 2, 0.6)]
-    print_table(header, jobs([(rows, *kind) for rows in (1000, 10**6) for kind in kinds]))
+    kinds = [(3, 1, 1.0), (3, 1, 0.6), (2, 1, 0.6)]
+    cases = [(rows, *kind) for rows in (1000, 10**6) for kind in kinds]
+    print_table(header, jobs([*cases, (1000, 3, 2, 0.6), (10**5, 3, 2, 0.6)]))
 
 
 if __name__ == "__main__":

@@ -184,7 +184,7 @@ def _outcome(
     kept = Kept(
         outliers=findings,
         cluster_models={name: to_json(model) for name, model in models.items()},
-        notes=[*shortage, *([OWN_PART] if ids and not alone else [])],
+        notes=[*shortage, *clusters.notes(models), *([OWN_PART] if ids and not alone else [])],
     )
     return Outcome(published, kept)
 
