@@ -19,6 +19,7 @@ from oddfellows.mpc.shares import Bits, Ints
 from oddfellows.mpc.slicing import pack_bits, planes_of, word_count
 
 _VALUES_AT_ONCE = 1 << 19
+_LEAST_TO_RIPPLE = 1 << 16
 
 
 async def less(engine: Engine, a: Ints, b: Ints) -> Bits:
@@ -36,6 +37,8 @@ async def is_negative(engine: Engine, x: Ints) -> Bits:
             runs = await engine.add_digits(part.narrow(x.width - 1))
             return _top_bits(part) ^ await _carry(engine, runs)
         a, b = await _two_addends(engine, part)
+        if len(part) >= _LEAST_TO_RIPPLE:
+            return a[-1] ^ b[-1] ^ await _rippled_carry(engine, a[:-1], b[:-1])
         runs = Bits.stack([await engine.conjoin(a[:-1], b[:-1]), a[:-1] ^ b[:-1]])
         return a[-1] ^ b[-1] ^ await _carry(engine, runs)
 
@@ -135,3 +138,11 @@ async def _carry(engine: Engine, runs: Bits) -> Bits:
     if count == 1:
         return runs[0, 0]
     return runs[0, 1] ^ await engine.conjoin(runs[1, 1], runs[0, 0])
+
+
+async def _rippled_carry(engine: Engine, a: Bits, b: Bits) -> Bits:
+    """Take a round a bit, and half the gates: for batches whose gates outweigh any link's delay."""
+    carry = await engine.conjoin(a[0], b[0])
+    for bit in range(1, len(a)):
+        carry ^= await engine.conjoin(a[bit] ^ carry, b[bit] ^ carry)
+    return carry

@@ -14,7 +14,7 @@ from oddfellows.mpc import ring
 from oddfellows.mpc.engine import Engine
 from oddfellows.mpc.network import Array
 from oddfellows.mpc.pairs.pair import Gatherer, Gathering, Pair
-from oddfellows.mpc.permutations import inverse
+from oddfellows.mpc.permutations import inverse, rows_of
 from oddfellows.mpc.randomness import Stream
 from oddfellows.mpc.shares import Ints
 
@@ -25,6 +25,14 @@ class Shuffled:
     _engine: Engine
     _order: Array = field(repr=False)
     _by: Callable[[Pair], Gatherer]
+
+    async def take(self, tables: Ints, places: Array) -> Ints:
+        """Return more columns of the rows that came to stand at these public `places`."""
+        *earlier, last = self._engine.committee.members
+        for member in earlier:
+            tables = await self._engine.gather(member, self._order, tables, tables.shape[1])
+        order = rows_of(self._order, places)
+        return await self._engine.gather(last, order, tables, places.shape[1])
 
     async def undo(self, tables: Ints) -> Ints:
         """Send other rows back the way that these came."""

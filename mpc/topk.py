@@ -106,10 +106,18 @@ async def _best_groups(engine: Engine, columns: list[Ints], k: int, width: int) 
     tie_breaks = engine.constant(numbers, key_width(scores.width, count))
     keys = tie_broken(await minimum(engine, scores), tie_breaks)
     starts = engine.constant(numbers * size, width)
-    if len(engine.committee.members) > 2:
-        return (await _best_rows(engine, [keys, starts, *columns], k))[1:]
-    starts, groups = await _fetch_best(engine, keys, starts, _side_by_side(columns), k)
+    fetch = _fetch_best if len(engine.committee.members) == 2 else _shuffle_best
+    starts, groups = await fetch(engine, keys, starts, _side_by_side(columns), k)
     return [starts, *_apart(groups, columns)]
+
+
+async def _shuffle_best(
+    engine: Engine, keys: Ints, starts: Ints, groups: Ints, k: int
+) -> tuple[Ints, Ints]:
+    shuffled = await shuffle(engine, _side_by_side([keys, starts]))
+    keys, starts = _apart(shuffled.rows, [keys, starts])
+    places = await quickselect(engine, keys, k)
+    return starts.linear(lambda share: rows_of(share, places)), await shuffled.take(groups, places)
 
 
 async def _fetch_best(

@@ -60,6 +60,11 @@ def test_comparison_is_exact_at_both_ends_of_the_ring(committee, rng, width):
     assert np.array_equal(evaluate(committee, less, width, a, b), a < b)
 
 
+def test_a_large_batch_compares_among_three(rng):
+    a, b = with_ends(rng, 2**4, count=70_000)
+    assert np.array_equal(evaluate(COMMITTEES["three"], less, 5, a, b), a < b)
+
+
 @pytest.mark.parametrize("owners", ["aa", "ab", "ba", "az"])
 def test_private_values_compare(rng, owners):
     a, b = with_ends(rng, 2**31)
