@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 Value = str | bool | int | float
 
 _NUMBER = re.compile(r"[+-]?(\d{1,60}(\.\d{0,60})?|\.\d{1,60})(e[+-]?\d{1,2})?", re.ASCII)
+_PLAIN = re.compile(r"-?[1-9]\d*(\.\d*[1-9])?", re.ASCII)
 # SQLite has no booleans, and PostgreSQL exports them as letters.
 _TRUTHS = {"true": ("1", "t"), "false": ("0", "f"), "1": ("true",), "0": ("false",)}
 
@@ -26,7 +27,7 @@ def is_number(folded: str) -> bool:
 
 def plain_number(folded: str) -> str:
     """Give a number its one plain spelling, so that 3.0 is 3. Other text is unchanged."""
-    if not is_number(folded):
+    if _PLAIN.fullmatch(folded) or not is_number(folded):
         return folded
     number = Decimal(folded)
     if not number:
@@ -60,6 +61,9 @@ class Vocabulary:
         for number, code in zip(numbers, self._exact.values(), strict=True):
             if uses[number] == 1 or self._exact.get(number) == code:
                 self._loose[number] = code
+
+    def holds_as_written(self, texts: Iterable[str | None]) -> bool:
+        return all(map(self._written.__contains__, texts))
 
     def find(self, text: str) -> int | None:
         if (code := self._written.get(text)) is not None:

@@ -40,16 +40,18 @@ def declare(cells: pa.Array) -> Declaration | str:
     few = texts.take((_SCATTERED * len(texts)).astype(int)) if len(texts) > 200 else texts
     if _most(pc.match_substring_regex(few, r"^[\[{] *[-+.\d]").true_count, few):
         return _vector(texts)
-    has_padded_codes = pc.match_substring_regex(few, r"^0\d+$").true_count > 0
-    if _parses(few, None) and not has_padded_codes:
+    has_figures = pc.match_substring_regex(few, r"^[^a-zA-Z]*\d|\d.*\d.*\d").true_count
+    if not has_figures or pc.match_substring_regex(few, r"^0\d+$").true_count:  # codes, like 007
+        return _categories(texts)
+    if _parses(few, None):
         values = _finite(numbers(texts).values)
         if np.any(values % 1) or len(np.unique(values)) > _MOST_CODES:
             return _numbers(values) | _allowing_others(len(values), texts)
         return _categories(texts)
-    if _parses(few, _ANY_MOMENT) and not has_padded_codes:
+    if _parses(few, _ANY_MOMENT):
         seconds = _finite(numbers(texts, _ANY_MOMENT).values)
         return _moments(seconds) | _allowing_others(len(seconds), texts)
-    if _parses(few, _ANY_TIME) and not has_padded_codes:
+    if _parses(few, _ANY_TIME):
         return {"range": [dt.time(0), dt.time(23, 59, 59)]}
     return _categories(texts)
 

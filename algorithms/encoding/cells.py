@@ -77,6 +77,13 @@ def spell_cell(value: object) -> str | None:
     return None if value is None else str(value)
 
 
+def text_bytes(texts: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Return where each text starts and the last one ends, and the bytes that those index."""
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1]
+    return bounds, np.frombuffer(data or b"", np.uint8)
+
+
 def distinct(cells: pa.Array) -> tuple[list[str], NDArray[Any]]:
     """Return the text of the distinct cells, and each cell's index among them. Null is blank."""
     if pa.types.is_integer(cells.type) and len(cells) > 1000 and not cells.null_count:

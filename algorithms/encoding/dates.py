@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from oddfellows.algorithms.encoding.cells import as_text, each_distinct
+from oddfellows.algorithms.encoding.cells import each_distinct, ids, text_bytes
 from oddfellows.algorithms.moments import DAY, Unit, measure
 from oddfellows.algorithms.spelling import fold
 
@@ -29,14 +29,11 @@ _DATES = (
     rf"{_WEEKDAY}{_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}",
     rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
 )
-_CLOCK = (
-    r"(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))? ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
-)
-# The pieces repeat far more than whole cells do, so each is read once.
-_PIECES = (
-    r"^(?:(?P<date>[^:]*?),?[ Tt]+)??(?P<clock>\d\d?:\d\d(?::\d\d)?)"
-    r"(?:[.,](?P<fraction>\d{1,9}))?(?P<rest>[^\d].*)?$"
+_CLOCK = re.compile(
+    r"(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt)?"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?",
+    re.ASCII,
 )
 
 
@@ -47,25 +44,36 @@ def read_moments(cells: pa.Array, unit: Unit, around: float) -> NDArray[np.float
     as 03/04/2020 is not read: only its site can say which number is the day.
     """
     year = 1970 + round(around / (1 if unit == "date" else DAY) / 365.25)
-    texts = pc.utf8_trim_whitespace(as_text(cells))
-    pieces = pc.extract_regex(texts, _PIECES)
-    dates, clocks, fractions, rests = pieces.flatten()
-    days = each_distinct(pc.coalesce(dates, texts), lambda text: _days(text, year), np.float64)
-    timed = pieces.is_valid().to_numpy(zero_copy_only=False)
-    seconds = each_distinct(pc.binary_join_element_wise(clocks, rests, ""), _seconds, np.float64)
-    fraction = pc.binary_join_element_wise("0.", fractions, "0", "").cast(pa.float64())
-    seconds += fraction.to_numpy(zero_copy_only=False)
-    if unit == "time":
-        dated = pc.not_equal(dates, "").fill_null(True).to_numpy(zero_copy_only=False)
-        # A moment at midnight may be written as its date alone.
-        return np.where(dated & np.isnan(days), np.nan, np.where(timed, seconds % DAY, 0.0))
-    seconds[~timed] = 0
-    return np.asarray(days + np.floor(seconds / DAY) if unit == "date" else days * DAY + seconds)
+    dates, clocks = split_clock(ids(cells))
+    days = each_distinct(dates, lambda text: _days(text, year), np.float64)
+    seconds = each_distinct(clocks, _seconds, np.float64)
+    if unit != "time":
+        return np.asarray(
+            days + np.floor(seconds / DAY) if unit == "date" else days * DAY + seconds
+        )
+    clock_alone = pc.and_(pc.equal(dates, ""), pc.not_equal(clocks, ""))
+    return np.where(np.isnan(days) & ~np.asarray(clock_alone), np.nan, seconds % DAY)
+
+
+def split_clock(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Cut each text where its time of day starts. The halves repeat far more than wholes do."""
+    colons = pc.find_substring(texts, ":").to_numpy()
+    if not np.any(colons > 0):
+        return texts, pa.repeat("", len(texts))
+    bounds, data = text_bytes(texts)
+    cuts = np.where(colons > 0, bounds[:-1] + colons, bounds[1:])
+    for digits in (1, 2):
+        before = data[cuts - 1]
+        cuts -= (colons >= digits) & (before >= ord("0")) & (before <= ord("9"))
+    both = np.append(np.column_stack([bounds[:-1], cuts]), bounds[-1:])
+    halves = pa.StringArray.from_buffers(2 * len(texts), pa.py_buffer(both), pa.py_buffer(data))
+    firsts = np.arange(0, len(halves), 2)
+    return halves.take(firsts), halves.take(firsts + 1)
 
 
 @lru_cache(1 << 16)
 def _days(text: str, around: int) -> float:
-    folded = fold(text[:60])
+    folded = re.sub(r",$|(?<=\d)[t:]$", "", fold(text[:60]))
     for pattern in _DATES:
         if parts := re.fullmatch(pattern, folded, re.ASCII):
             year, month, day = int(parts["year"]), _month(parts["month"]), int(parts["day"])
@@ -88,11 +96,11 @@ def _month(text: str) -> int:
 @lru_cache(1 << 17)
 def _seconds(text: str) -> float:
     """Return seconds since midnight UTC, which a time zone may push into another day."""
-    clock = re.fullmatch(_CLOCK, fold(text[:60]), re.ASCII)
+    clock = _CLOCK.fullmatch(fold(text[:60]) or "0:00")
     if clock is None or (hour := int(clock["hour"])) > (12 if clock["half"] else 23):
         return math.nan
     if clock["half"]:
         hour = hour % 12 + 12 * (clock["half"] == "p")
     ahead = 60 * int(clock["hours"] or 0) + int(clock["minutes"] or 0)
     minutes = 60 * hour + int(clock["minute"]) + (ahead if clock["sign"] == "-" else -ahead)
-    return 60 * minutes + int(clock["second"] or 0)
+    return 60 * minutes + float((clock["second"] or "0").replace(",", "."))

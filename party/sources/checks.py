@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from oddfellows.algorithms.columns import Column, Listed, Ranged, Taxonomy, Vector
 from oddfellows.algorithms.encoding import codes, numbers, vectors
-from oddfellows.algorithms.encoding.cells import as_text, distinct
+from oddfellows.algorithms.encoding.cells import as_text
 from oddfellows.mpc.errors import TableError
 from oddfellows.party.sources.cleaning import UNDECODED, Cleaner
 from oddfellows.party.sources.parts import Request, listing, setting
@@ -57,8 +57,7 @@ class Tally:
 def _all_listed(cells: pa.Array, column: Column) -> bool:
     if not isinstance(column, Listed | Taxonomy) or not pa.types.is_dictionary(cells.type):
         return False
-    texts, _ = distinct(cells.dictionary)
-    return None not in map(column.vocabulary.find, texts)
+    return column.vocabulary.holds_as_written(as_text(cells.dictionary).to_pylist())
 
 
 def _judge(

@@ -7,9 +7,17 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddfellows.algorithms.columns import Categorical, Column, Hashed, Listed, Ranged, Taxonomy
-from oddfellows.algorithms.encoding.cells import as_text, decoded, distinct, is_text
-from oddfellows.algorithms.encoding.numeric import try_cast
+from oddfellows.algorithms.columns import Column, Listed, Ranged, Taxonomy, Vector
+from oddfellows.algorithms.encoding.cells import (
+    as_text,
+    decoded,
+    distinct,
+    ids,
+    is_text,
+    text_bytes,
+)
+from oddfellows.algorithms.encoding.dates import split_clock
+from oddfellows.algorithms.encoding.numeric import try_cast, try_iso
 from oddfellows.algorithms.spelling import Value, Vocabulary, fold, is_number, spell
 from oddfellows.party.sources.notation import (
     DATES,
@@ -40,6 +48,7 @@ class Cleaner:
     shown: str | None = None
     """The way to read that the first batch showed."""
     _started: bool = False
+    _occurred: bool = False
 
     def __call__(self, cells: pa.Array) -> pa.Array:
         cells = self._clean(cells)
@@ -61,18 +70,31 @@ class Cleaner:
         kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
         if not (is_text(kind) or pa.types.is_binary(kind)):
             return cells
-        is_numeric = isinstance(self.column, Ranged) and self.column.unit == "number"
-        if is_numeric and self.source.decimal != ",":
-            numbers = try_cast(cells, pa.float64())
-            if numbers is not None:
-                return numbers
-        if not isinstance(self.column, Categorical | Ranged | None):
+        if isinstance(self.column, Vector):
             return self._valid(decoded(cells))
-        if is_numeric:
-            texts = self._respelt(self._valid(decoded(cells)))
-            return numbers if (numbers := try_cast(texts, pa.float64())) is not None else texts
+        if isinstance(self.column, Ranged):
+            texts = self._valid(decoded(cells))
+            return self._numbers(texts) if self.column.unit == "number" else self._moments(texts)
         cells = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
         values = self._respelt(self._valid(cells.dictionary))
+        return pa.DictionaryArray.from_arrays(cells.indices, values, safe=False)
+
+    def _numbers(self, texts: pa.Array) -> pa.Array:
+        """Parse the cells here if all are numbers, so that the checks and the job need not."""
+        if self.source.decimal == "," or self._occurred or ord(",") in text_bytes(texts)[1]:
+            texts = self._respelt(texts)
+        return texts if (numbers := try_cast(texts, pa.float64())) is None else numbers
+
+    def _moments(self, texts: pa.Array) -> pa.Array:
+        if (stamps := try_iso(texts)) is not None:
+            return stamps
+        cells = texts.dictionary_encode()
+        values = ids(cells.dictionary)
+        if self.source.dates or DATES.occurs_in(values):
+            dates, clocks = split_clock(values)
+            dates = dates.dictionary_encode()
+            dates = self._respelt(dates.dictionary).take(dates.indices)
+            values = pc.binary_join_element_wise(dates, clocks, " ")
         return pa.DictionaryArray.from_arrays(cells.indices, values, safe=False)
 
     def _valid(self, cells: pa.Array) -> pa.Array:
@@ -88,30 +110,36 @@ class Cleaner:
     def _respelt(self, texts: pa.Array) -> pa.Array:
         listed = None
         if isinstance(self.column, Listed | Taxonomy):
-            find = self.column.vocabulary.find
-            listed = [find(text or "") is not None for text in texts.to_pylist()]
-            if all(listed):
+            vocabulary, spellings = self.column.vocabulary, texts.to_pylist()
+            if vocabulary.holds_as_written(spellings):
                 return texts
+            listed = pa.array([vocabulary.find(text or "") is not None for text in spellings])
         trimmed = pc.utf8_trim_whitespace(texts)
-        if listed is not None:
-            trimmed = pc.if_else(pa.array(listed), None, trimmed)
-        if self.notation is None and (self.column is not None or not self._started):
-            self.notation = _notation(self.column, trimmed)
+        trimmed = trimmed if listed is None else pc.if_else(listed, None, trimmed)
+        self.notation = self.notation or _notation(self.column, trimmed, self.source)
         if self.notation is None:
             return texts
-        setting = getattr(self.source, self.notation.option)
-        if setting is None and not isinstance(self.column, Hashed):
-            self._observe(self.notation, trimmed)
-        return pc.coalesce(self.notation.rewrite(trimmed, setting, self.shown), texts)
+        if setting := getattr(self.source, self.notation.option):
+            return pc.coalesce(self.notation.rewrite(trimmed, setting), texts)
+        self._occurred = self._occurred or self.notation.occurs_in(trimmed)
+        if self._started and not self._occurred:
+            return texts
+        for way, where in self._observe(self.notation, trimmed).items():
+            if settled := self.shown if way == UNSURE else way:
+                trimmed = self.notation.rewrite(trimmed, settled, where)
+        return pc.coalesce(trimmed, texts)
 
-    def _observe(self, notation: Notation, texts: pa.Array) -> None:
-        self.seen = notation.evidence(texts) | self.seen
-        if notation is DECIMAL and "," in self.seen and POINTED not in self.seen:
+    def _observe(self, notation: Notation, texts: pa.Array) -> dict[str, pa.Array]:
+        marks = notation.sort(texts)
+        for way in marks.keys() - self.seen.keys():
+            self.seen[way] = texts.filter(marks[way])[0].as_py()
+        if "," in self.seen and POINTED not in self.seen:
             pointed = texts.filter(pc.match_substring_regex(texts, THOUSANDS_POINT))
             self.seen |= {POINTED: pointed[0].as_py()} if len(pointed) else {}
         ways = [way for way in notation.signs if way in self.seen]
         if not self._started and len(ways) == 1:
             self.shown = ways[0]
+        return marks
 
     def doubt(self) -> str | None:
         """Return a cell that could be read in two ways, given all that was seen."""
@@ -119,11 +147,11 @@ class Cleaner:
         return self.seen.get(POINTED) or (None if ways == [self.shown] else self.seen.get(UNSURE))
 
 
-def _notation(column: Column | None, texts: pa.Array) -> Notation | None:
+def _notation(column: Column | None, texts: pa.Array, source: Source) -> Notation | None:
     if column is None:
-        return recognise(texts)
+        return recognise(texts, source)
     if isinstance(column, Ranged):
-        return {"number": DECIMAL, "time": None}.get(column.unit, DATES)
+        return DECIMAL if column.unit == "number" else DATES
     if not isinstance(column, Listed | Taxonomy):
         return DECIMAL
     labels = column.labels[:100]

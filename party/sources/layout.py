@@ -32,7 +32,7 @@ def find_header(rows: Sequence[Sequence[str]], request: Request) -> tuple[Fit, i
 
     The fit starts with 0 where there is no header. One that the site supplies has index -1.
     """
-    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
+    filled = [len(row) - row.count("") for row in rows]
     if request.source.header:
         return (1, sum(len(row) == len(request.source.header) for row in rows)), -1
     if not any(filled):
@@ -133,7 +133,7 @@ def _check_for_footer(batch: pa.RecordBatch, first: int, place: str, request: Re
     for index, row in enumerate(rows):
         for at, cell in enumerate(row):
             text = cell.decode(errors="replace")
-            is_note = at == first and all(notes[index:]) and (" " in text or text[:1] in "#-*(")
+            is_note = at == first and all(notes[index:]) and (" " in text or not text[:1].isalnum())
             if not (is_note or ((at == first or not row[first]) and _TOTAL.fullmatch(fold(text)))):
                 continue
             if pc.index(batch.column(at), pa.scalar(cell)).as_py() in range(start + index):

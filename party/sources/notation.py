@@ -13,6 +13,8 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddfellows.party.sources.options import Source
+
 UNSURE = "unsure"
 
 
@@ -30,28 +32,19 @@ class Notation:
     """For each way to read: the cells that, unless `unsure`, can be read in no other."""
     rewrites: Mapping[str, Callable[[pa.Array], pa.Array]]
 
-    def evidence(self, texts: pa.Array) -> dict[str, str]:
-        """Return an example of each way to read that the cells show, and of `UNSURE` ones."""
-        masks = self._sorted(texts)
-        return {
-            way: texts.filter(mask)[0].as_py() for way, mask in masks.items() if mask.true_count
-        }
+    def occurs_in(self, texts: pa.Array) -> bool:
+        return bool(_matches(texts, self.local).true_count)
 
-    def rewrite(self, texts: pa.Array, setting: str | None, shown: str | None) -> pa.Array:
-        """Respell cells in the way that encodings read. What stays unsure will not parse."""
-        if setting is not None:
-            return _where(_matches(texts, self.shape), self.rewrites[setting], texts)
-        if not _matches(texts, self.local).true_count:
-            return texts
-        for way, mask in self._sorted(texts).items():
-            if rewrite := self.rewrites.get(shown or "" if way == UNSURE else way):
-                texts = _where(mask, rewrite, texts)
-        return texts
-
-    def _sorted(self, texts: pa.Array) -> dict[str, pa.Array]:
+    def sort(self, texts: pa.Array) -> dict[str, pa.Array]:
+        """Mark the cells that show each way to read, and the `UNSURE` ones, where there are any."""
         unsure = _matches(texts, self.unsure)
         sure = {way: pc.and_not(_matches(texts, sign), unsure) for way, sign in self.signs.items()}
-        return {**sure, UNSURE: unsure}
+        return {way: mask for way, mask in {**sure, UNSURE: unsure}.items() if mask.true_count}
+
+    def rewrite(self, texts: pa.Array, way: str, where: pa.Array | None = None) -> pa.Array:
+        """Respell cells, by default all of this notation, in the way that encodings read."""
+        where = _matches(texts, self.shape) if where is None else where
+        return _where(where, self.rewrites[way], texts)
 
 
 def _matches(texts: pa.Array, pattern: str) -> pa.Array:
@@ -67,8 +60,9 @@ def _drop_commas(texts: pa.Array) -> pa.Array:
 
 
 def _comma_to_point(texts: pa.Array) -> pa.Array:
-    grouped = _matches(texts, rf"^{_LEAD}(\.\d{{3}})+(,\d*)?$")
-    texts = _where(grouped, partial(pc.replace_substring, pattern=".", replacement=""), texts)
+    if pc.match_substring(texts, ".").true_count:
+        grouped = _matches(texts, rf"^{_LEAD}(\.\d{{3}})+(,\d*)?$")
+        texts = _where(grouped, partial(pc.replace_substring, pattern=".", replacement=""), texts)
     return pc.replace_substring(texts, ",", ".")
 
 
@@ -87,7 +81,7 @@ DECIMAL = Notation(
     option="decimal",
     question="its mark may set off decimals or thousands",
     shape=rf"^{_SIGN}(\d|[.,]|{_GAP})*\d{_POWER}$",
-    local=",",
+    local=r"^[^a-zA-Z]*,\d",
     unsure=rf"^{_LEAD},\d{{3}}$",
     signs={
         ",": rf"^({_SIGN}\d*|{_LEAD}((\.|{_GAP})\d{{3}})+),\d+{_POWER}$",
@@ -123,10 +117,10 @@ DATES = Notation(
 )
 
 
-def recognise(texts: pa.Array) -> Notation | None:
-    """Tell whether most of a column's cells are dates or numbers, where no job says."""
-    filled = pc.not_equal(texts, "").true_count
+def recognise(texts: pa.Array, source: Source) -> Notation | None:
+    """Tell which notation may be at stake in a column, where no job says what it holds."""
     for notation in (DATES, DECIMAL):
-        if 2 * _matches(texts, notation.shape).true_count > filled:
+        pattern = notation.shape if getattr(source, notation.option) else notation.local
+        if _matches(texts, pattern).true_count:
             return notation
     return None

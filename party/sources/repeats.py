@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from oddfellows.algorithms.encoding.cells import text_bytes
+
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _KEPT = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 _LONGEST = 256
@@ -13,9 +15,8 @@ def fingerprints(ids: pa.Array) -> NDArray[np.uint64]:
     """Hash each id, 8 bytes at a time. Ids whose hashes agree are suspects, to be compared."""
     if not len(ids):
         return np.empty(0, np.uint64)
-    _, offsets, data = ids.buffers()
-    bounds = np.frombuffer(offsets, np.int32)[ids.offset : ids.offset + len(ids) + 1]
-    padded = bytes(data or b"") + bytes(8)
+    bounds, data = text_bytes(ids)
+    padded = data.tobytes() + bytes(8)
     words = np.ndarray((len(padded) - 7,), np.uint64, padded, strides=(1,))
     starts, lengths = bounds[:-1], np.diff(bounds)
     hashes = lengths.astype(np.uint64) * _ODD

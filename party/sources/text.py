@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -75,7 +76,7 @@ def open_part(path: Path, request: Request) -> Part:
     if not request.names:  # a right split that shows no header beats a wrong one
         fit, delimiter, rows, index = max(tries, key=lambda reading: reading[0][1:])
     header, skip = rows[index] if rows and index >= 0 else (list(request.source.header or ()), 0)
-    if "\0" in head[:200]:
+    if "\0" in head[:4]:
         raise wrong_encoding(path, request, "utf-16-le")
     if "\ufffd" in "".join(header) and not 0 < len(request.names) <= fit[0]:
         raise wrong_encoding(path, request)
@@ -83,7 +84,7 @@ def open_part(path: Path, request: Request) -> Part:
         raise layout.no_header(str(path), next((row for row, _ in rows if any(row)), []), request)
     if len(header) == 1 and not request.source.delimiter:
         delimiter = "\t"  # with one column, a comma is part of a value
-    spaced = delimiter == " " or f'{delimiter} "' in head
+    spaced = delimiter == " " or re.search(f'{re.escape(delimiter)} +"[^"]', head) is not None
     line_bytes = len(raw) // (raw.count(b"\n") + 1)
     block = min(max(line_bytes * _BLOCK_ROWS, 1 << 20), 4 << 20)
     file = _File(path, request, encoding, delimiter, header, skip, None if spaced else block)

@@ -102,6 +102,7 @@ def test_a_time_of_day_in_any_spelling(cell):
 
 
 TEXTS = st.text("0123456789.,:-/+ eTpm[]\u0660\x00") | st.text(max_size=5)
+TEXTS |= st.sampled_from(["2020-01-01", "2020-01-01T10", "0000-01-01", "-nan(ind)", "1", "1,5"])
 COLUMNS = st.one_of(
     st.lists(st.none() | cells, max_size=8).map(pa.array)
     for cells in (

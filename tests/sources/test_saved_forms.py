@@ -168,6 +168,7 @@ FAULTS = {
     "open quote": (b'id,a,b\n1,"x,1\n2,x,1\n', "line 2: a quote never ends"),
     "open last quote": (b'id,a,b\n1,x,"1\n2,x,1\n', "line 2: a quote never ends"),
     "bad bytes": (b"id,a,b\n1,x,1\n2,\xff,\xfe\n", "column 'a'.* is not UTF-8"),
+    "code fence": (b"```\nid,a,b\n1,\0,1\n2,x,1\n```\n", "end with a note: row 5"),
     "bad id": (b"id,a,b\n\xff,x,1\n", "column 'id'.* is not UTF-8"),
     "repeated id": (
         b"id,a,b\n7,x,1\n\n007,x,1\n 7 ,x,1\n",
