@@ -73,6 +73,8 @@ class Pipe:
             await together([self._read_frames(stream), self._write_frames(stream)])
         except BadFrameError as error:
             self._fail(MemberError(f"{self.peer} broke the protocol: it sent {error}"))
+            # Hanging up before the job is closed would let the peer report us as lost.
+            await asyncio.Future()
         except (EOFError, grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError):
             pass
         finally:

@@ -139,13 +139,14 @@ def test_any_stream_of_frames_ends_in_an_error_that_names_the_peer(frames):
             pass
 
     async def listen():
-        end = pipe.Pipe("mallet", Traffic(), failures.append)
-        await end.carry(Script())
+        failures = asyncio.Queue()
+        end = pipe.Pipe("mallet", Traffic(), failures.put_nowait)
+        carrying = asyncio.create_task(end.carry(Script()))
+        assert "mallet" in (await failures.get()).message
+        carrying.cancel()
         lane = end._lane(bytes(8))
         with suppress(MemberError):
             while lane.inbox:
                 assert len(await lane.receive(4, np.uint8)) == 4
 
-    failures = []
     asyncio.run(listen())
-    assert "mallet" in failures[0].message

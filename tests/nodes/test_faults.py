@@ -3,6 +3,7 @@
 import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
+from math import inf
 
 import psutil
 import pytest
@@ -59,16 +60,16 @@ def test_a_long_computation_is_not_silence(impatient):
     ],
 )
 def test_a_garbled_message_ends_the_job_in_bounded_memory(cluster, how, cause):
-    north = psutil.Process(cluster.processes["north"].pid)
-    before, spent = north.memory_info().rss, cluster.spent()
-    cluster.inject("south", f"garble {how}")
+    south = psutil.Process(cluster.processes["south"].pid)
+    before, spent = south.memory_info().rss, cluster.spent()
+    cluster.inject("north", f"garble {how}")
     peak = before
     with ThreadPoolExecutor(1) as thread:
         run = thread.submit(cluster.run)
         while not run.done():
-            peak = max(peak, north.memory_info().rss)
+            peak = max(peak, south.memory_info().rss)
             time.sleep(0.01)
-    with pytest.raises(MemberError, match=f"south broke the protocol: it sent {cause}"):
+    with pytest.raises(MemberError, match=f"north broke the protocol: it sent {cause}"):
         run.result()
     assert peak - before < 200 << 20
     cluster.await_idle(*SITES)
@@ -139,7 +140,9 @@ def test_a_bad_cell_neither_stops_a_job_nor_shows(cluster, tmp_path):
 
 def test_200_jobs_leave_memory_and_open_files_flat(impatient):
     nodes = [psutil.Process(process.pid) for process in impatient.processes.values()]
-    small = {**JOB, "top": 1, "columns": {"ward": JOB["columns"]["ward"]}}
+    small = {**JOB, "top": 1, "epsilon": inf, "columns": {"ward": JOB["columns"]["ward"]}}
+    for name in impatient.tables:
+        impatient.allow(name, exact_counts=True)
 
     def after(jobs):
         for _ in range(jobs):

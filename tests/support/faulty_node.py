@@ -46,8 +46,9 @@ async def garble(net, how):
         elif how == "out-of-order":
             lane._pipe._post(Piece(Kind.DATA, lane.key, sequence=7))
         elif how == "flood":
+            chunk = bytes(CHUNK_BYTES)
             for n in range(1000):
-                lane._pipe._post(Piece(Kind.DATA, b"unwanted", n, body=bytes(CHUNK_BYTES)))
+                lane._pipe._post(Piece(Kind.DATA, b"unwanted", n, body=chunk))
         elif how == "truncated":
             lane._pipe._post(Piece(Kind.DATA, lane.key, sequence=1, body=Truncated(b"short")))
     await lane.receive(0, np.uint8)
