@@ -1,6 +1,6 @@
 """What a protocol hands back, split by who may see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel, ConfigDict
@@ -24,6 +24,15 @@ class Histogram(Record):
     """The bins along each side, in row-major order: two for a grid, none for a row count."""
 
 
+class ListShare(Record):
+    """One server's share of an outlier list: see `outsourcing.lists`."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    columns: int
+    words: bytes
+
+
 class Published(Record):
     """All that the coordinator hears from one node."""
 
@@ -32,6 +41,9 @@ class Published(Record):
     """Each cluster column's private model, as JSON."""
     outlier_count: int | None = None
     outlier_ids: list[str] | None = None
+    owners: list[str] = []
+    """From a server: whose data took part, and its share of what `reveal` lets through."""
+    outlier_share: ListShare | None = None
     notes: list[str] = []
 
 
@@ -76,3 +88,5 @@ class Outcome:
     kept: Kept = field(default_factory=Kept)
     scores: Callable[[], Batches] | None = None
     """Yields `id` and `score` for each of the site's rows."""
+    lists: Mapping[str, ListShare] = field(default_factory=dict)
+    """What a server keeps for each owner."""

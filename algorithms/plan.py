@@ -25,6 +25,8 @@ class Roles:
     parties: tuple[str, ...]
     helpers: tuple[str, ...]
     committee: Committee
+    owners: tuple[str, ...] = ()
+    """In an outsourced job, the parties whose data the servers may hold. They are offline."""
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -70,7 +72,10 @@ class Plan:
 def make_plan(
     job: Job, parties: tuple[str, ...], helpers: tuple[str, ...] = (), collusion: int | None = None
 ) -> Plan:
-    roles = Roles(parties, helpers, _committee(parties, helpers, collusion))
+    if job.servers:
+        roles = _outsourced_roles(job.servers, job.asker, parties, helpers, collusion)
+    else:
+        roles = Roles(parties, helpers, _committee(parties, helpers, collusion))
     return Plan(job, roles, protocol_of(job).terms(job, roles))
 
 
@@ -106,3 +111,30 @@ def _committee(
     spare = helpers + parties[len(members) :]
     dealt = collusion == 1 and len(members) == 2 and spare
     return Committee(members, spare[0] if dealt else None)
+
+
+def _outsourced_roles(
+    servers: tuple[str, str],
+    asker: str | None,
+    parties: tuple[str, ...],
+    helpers: tuple[str, ...],
+    collusion: int | None,
+) -> Roles:
+    for server in set(servers).difference(helpers):
+        raise InputError(
+            f"the server {server!r} is not one of the helpers: {', '.join(helpers) or 'none'}",
+            hint="a server is a member with no data of its own: add it with --helper",
+        )
+    askers = tuple(party for party in parties if party == asker)
+    owners = tuple(party for party in parties if party != asker)
+    if asker and not (askers and owners):
+        raise InputError(
+            f"knn-query needs the asker {asker!r} and one more among the parties: "
+            f"{', '.join(parties)}",
+            hint="set `asker` to the party whose table holds the queries",
+        )
+    members = tuple(helper for helper in helpers if helper in servers)
+    spare = (*(helper for helper in helpers if helper not in servers), *askers)
+    dealer = spare[0] if collusion == 1 and spare else None
+    online = tuple(helper for helper in helpers if helper in (*members, dealer))
+    return Roles(askers, online, Committee(members, dealer), owners)

@@ -1,11 +1,15 @@
 """What a node hands to a protocol."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from oddfellows.algorithms.plan import Cost, Plan
 from oddfellows.algorithms.table import Table
 from oddfellows.mpc.network import Network
+
+if TYPE_CHECKING:
+    from oddfellows.algorithms.outsourcing.deposit import Deposit
 
 
 @dataclass(frozen=True)
@@ -24,3 +28,5 @@ class Seat:
     Every node calls it exactly once. Before it only public sizes may be sent, and a failure
     costs nobody anything.
     """
+    deposits: list["Deposit"] = field(default_factory=list)
+    """At a server of an outsourced job, its shares of the owners' tables."""

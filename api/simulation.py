@@ -22,7 +22,7 @@ from oddfellows.federation.identity import Membership, save_membership
 from oddfellows.federation.local import local_federation
 from oddfellows.frames import Frame, is_frame, write_frame
 from oddfellows.mpc.errors import InputError, MemberError, TableError
-from oddfellows.party.config import SiteConfig, granting
+from oddfellows.party.config import Hosting, SiteConfig, granting
 from oddfellows.party.results import Results
 from oddfellows.party.site import create_site
 from oddfellows.party.sources import Source, anchored
@@ -88,18 +88,25 @@ def simulated(
     members = local_federation(list(parties), helpers, collusion)
     roster = members[COORDINATOR].roster
     plan = make_plan(job, roster.parties, roster.helpers, roster.collusion)
+    if job.servers and collusion not in (None, 1):
+        raise InputError(
+            f"an outsourced job cannot withstand a collusion of {collusion}: "
+            "its two servers together can read the data",
+            hint="use a collusion of 1, or let each site run its own node",
+        )
     with tempfile.TemporaryDirectory(prefix="oddfellows-") as root:
-        folders = {name: Path(root, name) for name in plan.roles.nodes}
+        folders = {name: Path(root, name) for name in (*plan.roles.owners, *plan.roles.nodes)}
         for name, folder in folders.items():
             _create_site(folder, members[name], job, parties)
         try:
-            with _running(folders, plan):
+            online = {name: folders[name] for name in plan.roles.nodes}
+            with _running(online, plan), _outsourced(folders, plan):
                 result = launch(members[COORDINATOR], plan, progress, budgeted=False)
         except TableError as error:
             # The user knows nothing of the file that a table in memory was written to.
             message = re.sub(rf"{re.escape(root)}/[^/]+/{FRAME_FILE}", "the table", error.message)
             raise TableError(message, hint=error.hint) from None
-        folders = {name: folders[name] for name in plan.roles.parties}
+        folders = {name: folders[name] for name in plan.roles.parties or plan.roles.owners}
         yield Simulation(_with_all_outliers(result, folders), result, folders)
 
 
@@ -112,8 +119,16 @@ def _create_site(
     if card.role == "party":
         source = _source(card.name, tables[card.name], job, folder)
         datasets[str(job.dataset)] = granting(job, **source.model_dump(exclude_defaults=True))
+    is_server = card.name in (job.servers or ())
+    hosting = (
+        {str(job.dataset): Hosting(owners=tuple(tables), megabytes=2**40)} if is_server else {}
+    )
     config = SiteConfig(
-        name=card.name, address=card.address, helper=card.role == "helper", datasets=datasets
+        name=card.name,
+        address=card.address,
+        helper=card.role == "helper",
+        datasets=datasets,
+        hosting=hosting,
     )
     create_site(folder, config)
     save_membership(folder, member)
@@ -158,6 +173,25 @@ def _running(folders: Mapping[str, Path], plan: Plan) -> Iterator[None]:
                 cause = (folders[name] / "log").read_text(errors="replace").strip()
                 raise MemberError(f"{name}'s node did not start", hint=cause)
         yield
+
+
+@contextmanager
+def _outsourced(folders: Mapping[str, Path], plan: Plan) -> Iterator[None]:
+    """Owners store their tables before the job, and collect after it. They run no node."""
+    if not plan.roles.owners:
+        yield
+        return
+    from oddfellows.party.outsourcing.owner import Owner
+
+    owners = [Owner(folders[name]) for name in plan.roles.owners]
+    for owner in owners:
+        try:
+            owner.outsource(plan.job)
+        except TableError as error:
+            raise TableError(f"{owner.site.name}: {error.message}", hint=error.hint) from None
+    yield
+    for owner in owners:
+        owner.collect(*owner.site.custodies.all())
 
 
 def _with_all_outliers(result: Result, folders: Mapping[str, Path]) -> Result:

@@ -88,6 +88,10 @@ def _result(
 ) -> Result:
     job = plan.job
     heard = {name: _published(name, report) for name, report in finished.items()}
+    if job.servers:
+        from oddfellows.algorithms.outsourcing.lists import as_heard
+
+        heard = as_heard(plan, heard)
     counts = {name: n for name, told in heard.items() if (n := told.outlier_count) is not None}
     traffic = [report.traffic for report in finished.values() if report.HasField("traffic")]
     sent: Counter[str] = Counter()

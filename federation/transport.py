@@ -14,6 +14,7 @@ VERSION = 1
 RUN = "/oddfellows.Node/Run"
 CHECK = "/oddfellows.Node/Check"
 TALK = "/oddfellows.Link/Talk"
+STORE = "/oddfellows.Server/Store"
 
 SILENCE_SECONDS = float(os.environ.get("ODDFELLOWS_SILENCE_SECONDS", 60))
 HEARTBEAT_SECONDS = SILENCE_SECONDS / 12

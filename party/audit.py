@@ -22,7 +22,17 @@ from oddfellows.party.storage import StorageError, writing
 FILE = "audit.jsonl"
 
 Happening = Literal[
-    "approved", "checked", "refused", "accepted", "spent", "finished", "failed", "recovered"
+    "approved",
+    "checked",
+    "refused",
+    "accepted",
+    "spent",
+    "finished",
+    "failed",
+    "recovered",
+    "stored",
+    "collected",
+    "withdrawn",
 ]
 
 

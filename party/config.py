@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from oddfellows.algorithms.documents import build, read_toml
 from oddfellows.algorithms.job import Job
 from oddfellows.mpc.errors import InputError
-from oddfellows.party.policy import Policy
+from oddfellows.party.policy import Count, Policy
 from oddfellows.party.sources import Source
 
 FILE = "party.toml"
@@ -34,6 +34,15 @@ class Dataset(Policy, Source):
     """A table on offer: how to read it, and what may be asked of it."""
 
 
+class Hosting(BaseModel):
+    """Whose shares a server stores under one dataset's name, and how much of them from each."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    owners: tuple[str, ...] = ()
+    megabytes: Count = 1000
+
+
 class SiteConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -43,6 +52,7 @@ class SiteConfig(BaseModel):
     listen: Address | None = None
     helper: bool = False
     datasets: dict[str, Dataset] = {}
+    hosting: dict[str, Hosting] = {}
 
     @property
     def listen_address(self) -> str:
@@ -79,6 +89,8 @@ def load_config(folder: Path) -> SiteConfig:
     config = build(SiteConfig, settings, str(path))
     if config.helper and config.datasets:
         raise InputError(f"{path}: a helper has no datasets", hint="remove them, or `helper`")
+    if config.hosting and not config.helper:
+        raise InputError(f"{path}: only a helper can be a server", hint="remove [hosting]")
     return config
 
 
@@ -102,5 +114,6 @@ def granting(job: Job, source: str, **reading: Any) -> Dataset:
         reveal=job.reveal,
         askers=(job.asker,) if job.asker else (),
         max_queries=2**62,
+        servers=job.servers or (),
         **reading,
     )

@@ -140,6 +140,20 @@ class Ledger:
             self.release(job_id)
         return total(hold.cost for hold in holds)
 
+    def raise_to(self, account: str, least: Cost) -> Cost:
+        """Durably spend whatever an account is short of this total, and return that."""
+        with self.transaction() as database:
+            spent = _spent(database, account)
+            short = Cost(
+                max(least.epsilon - spent.epsilon, Fraction(0)),
+                max(least.delta - spent.delta, Fraction(0)),
+                max(least.exact_jobs - spent.exact_jobs, 0),
+                max(least.queries - spent.queries, 0),
+            )
+            if short != Cost():
+                _spend(database, Hold(account, short))
+        return short
+
     def release(self, job_id: str) -> None:
         with self._lock:
             self._holds.pop(job_id, None)

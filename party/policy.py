@@ -47,6 +47,8 @@ class Policy(BaseModel):
     approval: StrictBool = False
     askers: tuple[str, ...] = ()
     max_queries: Count = 0
+    servers: tuple[str, ...] = ()
+    """Helpers that are trusted not to collude, whatever the roster's `collusion` says."""
 
     @field_validator("algorithms")
     @classmethod
@@ -95,6 +97,9 @@ class Policy(BaseModel):
             yield f"`{key}` may be {self.max_top} at most", f"max_top = {top}"
         if job.asker and job.asker != owner and job.asker not in self.askers:
             yield f"{job.asker} may not query it", _adding("askers", [job.asker])
+        if job.servers and not set(job.servers) <= set(self.servers):
+            cause = f"{' and '.join(job.servers)} could read its table if they colluded"
+            yield cause, _adding("servers", list(job.servers))
 
     def _barred_columns(self, job: Job) -> list[str]:
         barred = self._unlisted(job)

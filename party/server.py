@@ -6,7 +6,7 @@ import importlib
 import logging
 import pkgutil
 import signal
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ from oddfellows.federation.reach import try_nodes
 from oddfellows.federation.roster import Card
 from oddfellows.mpc.errors import InputError, MemberError
 from oddfellows.mpc.heap import keep_freed_memory
+from oddfellows.party.outsourcing import service
+from oddfellows.party.outsourcing.serving import ServerSite
 from oddfellows.party.session import Host, Session
 from oddfellows.party.site import Site
 from oddfellows.party.startup import do_without_pandas
@@ -44,7 +46,7 @@ def serve(
     """
     keep_freed_memory()
     do_without_pandas()
-    with Site.open(folder) as site:
+    with ServerSite.open(folder) as site:
         membership = load_membership(folder)
         _check_card(site, membership.card)
         if not simulated:
@@ -66,10 +68,16 @@ def _check_card(site: Site, card: Card) -> None:
 
 
 async def _serve(
-    site: Site, membership: Membership, ready: Callable[[str], object], simulated: bool
+    site: ServerSite, membership: Membership, ready: Callable[[str], object], simulated: bool
 ) -> None:
     switchboard = Switchboard(membership)
     node = Node(Host(site, switchboard, simulated))
+
+    async def store(
+        messages: AsyncIterator[bytes], context: "grpc.aio.ServicerContext[bytes, bytes]"
+    ) -> bytes:
+        return await service.answer(site, membership, await node.admit(context), aiter(messages))
+
     methods = {
         transport.RUN: grpc.stream_stream_rpc_method_handler(
             node.run, response_serializer=wire.Report.SerializeToString
@@ -78,6 +86,7 @@ async def _serve(
             node.check, wire.CheckRequest.FromString, wire.CheckReply.SerializeToString
         ),
         transport.TALK: grpc.stream_stream_rpc_method_handler(switchboard.answer),
+        transport.STORE: grpc.stream_unary_rpc_method_handler(store),
     }
     server = make_server(membership, site.config.listen_address, methods)
     pulse = health.aio.HealthServicer()
@@ -104,7 +113,7 @@ class Node:
         self._sessions: dict[Session, asyncio.Task[None]] = {}
 
     async def run(self, _: object, context: "grpc.aio.ServicerContext[bytes, wire.Report]") -> None:
-        asker = await self._admit(context)
+        asker = await self.admit(context)
         order = None
         with suppress(TimeoutError):
             order = await asyncio.wait_for(_next_order(context), transport.SILENCE_SECONDS)
@@ -124,7 +133,7 @@ class Node:
     async def check(
         self, request: wire.CheckRequest, context: "grpc.aio.ServicerContext[Any, Any]"
     ) -> wire.CheckReply:
-        await self._admit(context)
+        await self.admit(context)
         roster = self._membership.roster
         reply = wire.CheckReply(version=transport.VERSION, roster_fingerprint=roster.fingerprint)
         if request.onward:
@@ -137,7 +146,7 @@ class Node:
             session.interrupt(MemberError(f"{self._host.site.name} is shutting down"))
         await asyncio.gather(*self._sessions.values())
 
-    async def _admit(self, context: "grpc.aio.ServicerContext[Any, Any]") -> Card:
+    async def admit(self, context: "grpc.aio.ServicerContext[Any, Any]") -> Card:
         caller = transport.caller_of(context, self._membership.roster)
         if caller is None:
             reason = "the caller's certificate is not in the roster"

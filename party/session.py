@@ -191,7 +191,8 @@ class Session:
         table = await self._on_disk(
             lambda: self._books.enter_context(booking.open_table(strict=self._host.simulated))
         )
-        seat = Seat(plan, net, table, meter.begin, partial(self._commit, booking, own_lane))
+        commit = partial(self._commit, booking, own_lane)
+        seat = Seat(plan, net, table, meter.begin, commit, booking.deposits)
         outcome = await protocol_of(plan.job).run(seat)
         meter.settle()
         return outcome, meter

@@ -7,11 +7,12 @@ import fcntl
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
+from oddfellows.algorithms.job import Job
 from oddfellows.algorithms.outcome import Outcome
 from oddfellows.algorithms.plan import Cost, Plan
 from oddfellows.algorithms.table import Table
@@ -27,9 +28,13 @@ from oddfellows.party.config import (
 )
 from oddfellows.party.ledger import FILE as LEDGER_FILE
 from oddfellows.party.ledger import Hold, Ledger
+from oddfellows.party.outsourcing.custody import Custodies
 from oddfellows.party.results import JOB_ID, Results, SiteResult
 from oddfellows.party.sources import Source, check_dataset, open_table
 from oddfellows.party.storage import StorageError, writing
+
+if TYPE_CHECKING:
+    from oddfellows.algorithms.outsourcing.deposit import Deposit
 
 log = logging.getLogger(__name__)
 
@@ -80,10 +85,11 @@ class Site:
         self.ledger = Ledger(folder)
         self.audit = AuditLog(folder)
         self.results = Results(folder)
+        self.custodies = Custodies(folder)
 
     @classmethod
     @contextmanager
-    def open(cls, folder: Path) -> Iterator["Site"]:
+    def open(cls, folder: Path) -> Iterator[Self]:
         site = cls(folder)
         with site.owned():
             site.ledger.verify()
@@ -122,16 +128,19 @@ class Site:
         if dataset := self.dataset(plan):
             self._check(plan, dataset)
 
-    def dataset(self, plan: Plan) -> Dataset | None:
-        """The dataset that a job asks for, under today's party.toml. None at a helper."""
-        if self.name not in plan.roles.parties:
-            return None
-        name = plan.job.dataset
-        if name is None:
+    def dataset_name(self, plan: Plan) -> str:
+        if plan.job.dataset is None:
             raise InputError(
                 "the job names no dataset",
                 hint='add `dataset = "..."`, the name under which each site offers its table',
             )
+        return plan.job.dataset
+
+    def dataset(self, plan: Plan) -> Dataset | None:
+        """The dataset that a job asks for, under today's party.toml. None at a helper."""
+        if self.name not in (*plan.roles.parties, *plan.roles.owners):
+            return None
+        name = self.dataset_name(plan)
         try:
             datasets = load_config(self.folder).datasets
         except InputError as error:
@@ -149,8 +158,21 @@ class Site:
 
     def check_policy(self, plan: Plan, dataset: Dataset) -> None:
         """Raise `RefusedError` if the job would be refused even with an approval."""
+        self.check_custody(plan)
         used = self.ledger.used(str(plan.job.dataset))
         dataset.check(self.name, plan.job, self.cost(plan), used)
+
+    def check_custody(self, plan: Plan) -> None:
+        """Raise `RefusedError` if the node would spend a budget that is with two servers."""
+        if self.name in plan.roles.parties and self.cost(plan) != Cost():
+            self.custodies.refuse_spending(self.name, str(plan.job.dataset))
+
+    def catch_up(self, account: str, spent: Cost, source: str) -> None:
+        """Record what an outsourced dataset has spent elsewhere."""
+        if (more := self.ledger.raise_to(account, spent)) != Cost():
+            self.audit.append(
+                Event(event="spent", dataset=account, cost=more, reason=f"as {source} reports")
+            )
 
     def approve(self, plan: Plan) -> None:
         """Let this very job run once."""
@@ -168,11 +190,14 @@ class Site:
         job = plan.job
         self.check_policy(plan, dataset)
         if dataset.approval and not self.ledger.is_approved(job.digest):
-            raise RefusedError(
-                f"{self.name} refuses the job: it needs approval for each run",
-                hint=f"to allow it, {self.name} would run `oddfellows party approve DIR JOB` "
-                f"on the same job (digest {job.digest[:12]})",
-            )
+            raise self.unapproved(self.name, job)
+
+    def unapproved(self, owner: str, job: Job) -> RefusedError:
+        return RefusedError(
+            f"{owner} refuses the job: it needs approval for each run",
+            hint=f"to allow it, {owner} would run `oddfellows party approve DIR JOB` "
+            f"on the same job (digest {job.digest[:12]})",
+        )
 
     def cost(self, plan: Plan) -> Cost:
         return plan.terms.costs.get(self.name, Cost())
@@ -194,8 +219,7 @@ class Site:
         """Hold a job's cost or refuse it. Leaving the block frees whatever was not committed."""
         request = Request(job_id, asker, plan)
         with self._recording_refusals(request):
-            dataset = self._hold(request)
-        booking = Booking(self, request, dataset)
+            booking = self.book(request)
         try:
             self.audit.append(request.event("accepted", cost=self.cost(plan)))
             yield booking
@@ -208,7 +232,7 @@ class Site:
         finally:
             self.ledger.release(job_id)
 
-    def _hold(self, request: Request) -> Dataset | None:
+    def book(self, request: Request) -> "Booking":
         if not JOB_ID.fullmatch(request.job_id):
             raise InputError("a job id is 1 to 64 letters, digits, dashes and underscores")
         self.ledger.claim(request.job_id)
@@ -217,7 +241,7 @@ class Site:
         if dataset is not None:
             hold = Hold(str(job.dataset), self.cost(plan), job.digest if dataset.approval else None)
             self.ledger.hold(request.job_id, hold, lambda: self._check(plan, dataset))
-        return dataset
+        return Booking(self, request, dataset)
 
     @contextmanager
     def _recording_refusals(self, request: Request) -> Iterator[None]:
@@ -239,6 +263,7 @@ class Booking:
     cost: Cost | None = None
     """What was committed."""
     saved: bool = False
+    deposits: list["Deposit"] = field(default_factory=list)
 
     @property
     def spent(self) -> bool:
@@ -271,6 +296,7 @@ class Booking:
         self.cost = self.site.ledger.commit(self.request.job_id)
         disclosed = self.request.plan.terms.disclosed
         self.site.audit.append(self.request.event("spent", cost=self.cost, disclosed=disclosed))
+        self.site.check_custody(self.request.plan)  # It may have been outsourced meanwhile.
 
     def save(
         self,
@@ -290,8 +316,11 @@ class Booking:
             seconds_by_phase=dict(seconds_by_phase),
             bytes_by_phase=dict(bytes_by_phase),
         )
-        self.site.results.save(result, outcome.scores() if outcome.scores else None)
+        self.keep(result, outcome)
         self.saved = True
+
+    def keep(self, result: SiteResult, outcome: Outcome) -> None:
+        self.site.results.save(result, outcome.scores() if outcome.scores else None)
 
 
 def _public_reason(error: BaseException) -> str:

@@ -1,11 +1,17 @@
 """Durable writes, and the error for a node whose own files fail it."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel
 
 from oddfellows.mpc.errors import MemberError
+
+Stored = TypeVar("Stored", bound=BaseModel)
 
 
 class StorageError(MemberError):
@@ -30,3 +36,29 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def save_whole(path: Path, record: BaseModel, what: str) -> None:
+    """Write JSON that appears whole or not at all."""
+    with writing(what):
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        draft = path.with_suffix(".unfinished")
+        draft.write_text(record.model_dump_json(), encoding="utf-8")
+        flush(draft)
+        draft.replace(path)
+        flush(path.parent)
+
+
+def load_versioned(kind: type[Stored], path: Path, what: str, hint: str) -> Stored:
+    """Read JSON whose `version` must be the model's own."""
+    known = kind.model_fields["version"].default
+    try:
+        content = path.read_bytes()
+        if (version := json.loads(content)["version"]) != known:
+            raise StorageError(
+                f"{what} has format version {version}, and this release reads {known}",
+                hint=f"use the release that wrote it, or {hint}",
+            )
+        return kind.model_validate_json(content)
+    except (ValueError, KeyError, TypeError, OSError):
+        raise StorageError(f"{what} is damaged", hint=hint) from None

@@ -19,6 +19,12 @@ from oddfellows.mpc.shares import Ints
 MOST_IDS = 1_000_000
 
 
+def describe_answer(job: Job) -> str:
+    if job.within is None:
+        return f"the ids of each query's {job.neighbours} nearest rows, exactly, in no order"
+    return f"whether fewer than {job.neighbours} rows lie within {job.within:g} of each query"
+
+
 def refuse_repeated_ids(queries: Records) -> None:
     counts = pc.value_counts(queries.ids)
     repeated = counts.filter(pc.greater(counts.field("counts"), 1)).field("values")

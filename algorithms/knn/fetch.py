@@ -32,7 +32,7 @@ _STATISTICAL_BITS = 40
 def refuse_long_ids(batches: Iterable[pa.Array]) -> None:
     if any((pc.max(pc.binary_length(ids)).as_py() or 0) > ID_BYTES for ids in batches):
         raise TableError(
-            f"an id is longer than the {ID_BYTES} bytes that knn-query can return",
+            f"an id is longer than the {ID_BYTES} bytes that this kind of job can return",
             hint="use a shorter `id` column",
         )
 

@@ -27,24 +27,20 @@ from oddfellows.algorithms.knn.census import count_rows, refuse_too_many
 from oddfellows.algorithms.knn.joining import Unjoined
 from oddfellows.algorithms.knn.metric import Metric, metric_of
 from oddfellows.algorithms.knn.pairs import Engines, Meeting, Owners, assemble_pairs
+from oddfellows.algorithms.knn.passes import OVERRUN, refuse_too_few, schedule, settled
 from oddfellows.algorithms.knn.ranking import mark_farthest, refuse_slow_shuffle, scores_among
 from oddfellows.algorithms.knn.records import Ruler, read_records
 from oddfellows.algorithms.knn.search import Search
 from oddfellows.algorithms.outcome import Finding, Kept, Outcome, Published
 from oddfellows.algorithms.plan import COORDINATOR, Cost, Roles, Terms
 from oddfellows.algorithms.seat import Seat
-from oddfellows.mpc.compare import less
 from oddfellows.mpc.engine import assemble
-from oddfellows.mpc.errors import InputError
 from oddfellows.mpc.network import Array, together
 from oddfellows.mpc.randomness import SEED_BYTES
 from oddfellows.mpc.shares import Ints
-from oddfellows.mpc.topk import kth_smallest, minimum
+from oddfellows.mpc.topk import kth_smallest
 
 NO_SCORES = "Nobody learns a row's distance to its neighbours, so the outliers have no scores."
-_FEWEST_CANDIDATES = 16
-# Only the first pass is known before a job's cost is spent. Any job that starts gets four more.
-_OVERRUN = 16
 # A site's order of rows only serves its own sampling. A fixed one lets ties fall alike in each run.
 _SAMPLING_SEED = np.zeros(SEED_BYTES, np.uint8)
 
@@ -94,12 +90,8 @@ async def _horizontal(seat: Seat, metric: Metric) -> tuple[list[Finding], list[s
     records = await asyncio.to_thread(read_records, seat.table, metric)
     records = await asyncio.to_thread(records.shuffled, _SAMPLING_SEED)
     sizes = {party: size for party, size in (await count_rows(seat, len(records))).items() if size}
-    if sum(sizes.values()) <= job.neighbours:
-        raise InputError(
-            f"the tables have too few rows for each to have {job.neighbours} neighbours",
-            hint="lower `neighbours`",
-        )
-    _refuse_past_limits(seat, sizes, _schedule(job, sizes)[:1])
+    refuse_too_few(job, sizes)
+    _refuse_past_limits(seat, sizes, schedule(job, sizes)[:1])
     await seat.commit(Cost())
 
     seat.begin("score")
@@ -120,7 +112,7 @@ async def _play_passes(
 ) -> tuple[Array, Array]:
     """Return my rows that are in the top, and their ranks at home."""
     job, roles = seat.plan.job, seat.plan.roles
-    passes, rows, scores = _schedule(job, sizes), [], []
+    passes, rows, scores = schedule(job, sizes), [], []
     async with assemble_pairs(seat.net, roles.committee, combinations(sizes, 2)) as engines:
         for number, quotas in enumerate(passes, 1):
             _refuse_past_limits(seat, sizes, passes[:number])
@@ -138,24 +130,12 @@ async def _play_passes(
     return np.concatenate(rows)[ranks], ranks
 
 
-def _schedule(job: Job, sizes: Mapping[str, int]) -> list[dict[str, int]]:
-    """Return how many rows each party puts up in each pass. Each pass doubles the total."""
-    done, total = 0, max(_FEWEST_CANDIDATES, -(-2 * job.top // len(sizes)))
-    while sum(min(size, total) for size in sizes.values()) < min(job.top, sum(sizes.values())):
-        total *= 2
-    passes = []
-    while done < max(sizes.values()):
-        passes.append({name: min(n, total) - done for name, n in sizes.items() if n > done})
-        done, total = total, 2 * total
-    return passes
-
-
 def _refuse_past_limits(seat: Seat, sizes: Mapping[str, int], passes: list[dict[str, int]]) -> None:
     quotas = [(party, count) for quotas in passes for party, count in quotas.items()]
     total = sum(sizes.values())
     distances = sum(count * (total - sizes[party]) for party, count in quotas)
     hint = "ask for a smaller `top`, or run the job on fewer rows"
-    refuse_too_many(distances, hint, _OVERRUN if len(passes) > 1 else 1)
+    refuse_too_many(distances, hint, OVERRUN if len(passes) > 1 else 1)
     refuse_slow_shuffle(seat.plan, sum(count for _, count in quotas))
 
 
@@ -194,12 +174,7 @@ class _Pass:
         """Open one bit: whether `top` of the scores are at least every bound that is left."""
         engine = self.engines.committee
         bounds = await engine.inputs(self.sizes, self.mine.next_bound, (1,), self.metric.width)
-        largest = -await minimum(engine, -Ints.concatenate(bounds)[None])
-        width = len(scores).bit_length() + 1
-        unsure = (await engine.to_ints(await less(engine, scores, largest), width))[None].sum(1)
-        spare = engine.constant(len(scores) - self.job.top, width)
-        too_many = await engine.open(await less(engine, spare, unsure), to=roles.nodes)
-        return too_many is not None and not too_many[0]
+        return await settled(engine, self.job, scores, Ints.concatenate(bounds), roles.nodes)
 
     async def _both_ways(self, owners: Owners) -> dict[str, Ints]:
         engine, found = self.engines.pairs[owners], {}

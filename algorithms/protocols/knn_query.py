@@ -48,15 +48,11 @@ def terms(job: Job, roles: Roles) -> Terms:
     if job.partition == "vertical":
         sizes, holder = alignment.HELPER_LEARNS, alignment.PARTY_LEARNS
     asked = "the number of queries"
-    if job.within is None:
-        answer = f"the ids of each query's {job.neighbours} nearest rows, exactly, in no order"
-    else:
-        answer = f"whether fewer than {job.neighbours} rows lie within {job.within:g} of each query"
     return Terms(
         costs={asker: Cost(), **dict.fromkeys(holders, Cost(exact_jobs=1))},
         disclosed={
             **dict.fromkeys(roles.parties, (*holder, asked)),
-            asker: (*sizes, answer),
+            asker: (*sizes, answers.describe_answer(job)),
             **dict.fromkeys(roles.helpers, (*sizes, asked)),
             COORDINATOR: (),
         },

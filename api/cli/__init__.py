@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from oddfellows.cli import cluster, demo, jobs, members, party
+from oddfellows.cli import cluster, demo, jobs, members, outsourcing, party
 from oddfellows.cli.terminal import inert
 from oddfellows.mpc.errors import InputError, OddfellowsError
 
@@ -20,6 +20,7 @@ INTERRUPTED = 130
         jobs.job,
         jobs.simulate,
         jobs.run,
+        outsourcing.outsource,
         cluster.cluster,
         party.party,
         members.coordinator,

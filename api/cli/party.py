@@ -84,6 +84,10 @@ def approve(folder: Path, job_file: Path) -> None:
     site = Site(folder)
     plan = _plan(folder, job_file)
     site.approve(plan)
+    if site.name in plan.roles.owners:
+        from oddfellows.party.outsourcing.owner import Owner
+
+        Owner(folder).approve(plan)
     show_plan(plan)
     say("\nApproved for one run.")
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from oddfellows.cli.options import folder_argument, json_option, out_option
+from oddfellows.cli.outsourcing import hear_from_servers
 from oddfellows.cli.reading import EVERYONE, make_source, read_option, reading_options
 from oddfellows.cli.terminal import print_json, print_table, say, show
 from oddfellows.mpc.errors import InputError
@@ -31,6 +32,7 @@ def results(folder: Path, job_id: str | None, as_json: bool, out: Path | None) -
     from oddfellows.views import site_view
 
     site = Site(folder)
+    hear_from_servers(site, collect=True)
     found = list(map(site.results.load, [job_id] if job_id else site.results.job_ids()))
     if out:
         if not found:
@@ -111,6 +113,7 @@ def budget(folder: Path, as_json: bool) -> None:
 
     site = Site(folder)
     site.ledger.verify()
+    hear_from_servers(site, collect=False)
     fields: dict[str, dict[str, dict[str, float]]] = {}
     rows = []
     for name, dataset in site.config.datasets.items():

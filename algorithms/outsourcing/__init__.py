@@ -1,0 +1,1 @@
+"""Jobs on tables that their owners have split between two servers."""
