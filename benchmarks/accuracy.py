@@ -24,7 +24,7 @@ from support.horizontal import SITES, dealt, features, numeric_job, run_job, sco
 
 FOLDER = SHARED / "data" / "numeric"
 COUNTERPARTS = {"hbos": "hbos", "ecod": "ecod", "subspace": "iforest"}
-EPSILONS = (0.03, 0.1, 0.3, 1.0, 3.0, math.inf)
+EPSILONS = (0.1, 0.3, 1.0, 3.0, math.inf)
 
 
 @cache
@@ -43,9 +43,9 @@ def run(job: Mapping[str, Any], tables: Mapping[str, pa.Table]) -> dict[str, flo
     return scores(run_job(job, tables, collusion=min(1, len(tables) - 1)))
 
 
-def area(table: pa.Table, found: Mapping[str, float]) -> float:
+def area(table: pa.Table, found: Mapping[str, float]) -> float | None:
     in_order = np.array([found[id] for id in table["id"].to_pylist()])
-    return auc(in_order, table["label"].to_numpy() == 1) or math.nan
+    return auc(in_order, table["label"].to_numpy() == 1)
 
 
 def areas(
@@ -70,8 +70,8 @@ def pyod(algorithm: str) -> np.ndarray:
     return np.array([row[COUNTERPARTS[algorithm]] for row in reference().values()])
 
 
-def main_table(repeats: int) -> Iterator[list[str]]:
-    for algorithm in COUNTERPARTS:
+def main_table(algorithms: list[str], repeats: int) -> Iterator[list[str]]:
+    for algorithm in algorithms:
         found = areas(algorithm, repeats)
         ours, theirs = found.mean(axis=0), pyod(algorithm)
         halves = (slice(None), slice(0, None, 2), slice(1, None, 2))
@@ -114,8 +114,9 @@ def joining() -> Iterator[list[str]]:
             by_site = [
                 (area(own, run(plain, {site: own})), area(own, joint))
                 for site, own in tables.items()
+                if len(own["label"].unique()) == 2
             ]
-            by_set.append(np.nanmean(by_site, axis=0))
+            by_set += [np.mean(by_site, axis=0)] if by_site else []
         yield [spread, *(f"{mean:.3f}" for mean in np.mean(by_set, axis=0))]
 
 
@@ -141,6 +142,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=2)
     other = parser.add_mutually_exclusive_group()
+    other.add_argument("--only", nargs="+", choices=COUNTERPARTS, default=list(COUNTERPARTS))
     other.add_argument("--chart", type=Path, help="draw accuracy against ε into this file")
     other.add_argument("--hard", action="store_true", help="loose ranges and small tables")
     other.add_argument("--joining", action="store_true", help="joint beside each site alone")
@@ -155,7 +157,7 @@ def main() -> None:
         print_table(["How rows are spread", "Alone, no noise", "Joint, ε = 1"], joining())
     else:
         header = ["AUC at ε = 1 (PyOD)", "All 16", "Tuning half", "Held-out half", "Range of runs"]
-        print_table(header, main_table(options.repeats))
+        print_table(header, main_table(options.only, options.repeats))
 
 
 if __name__ == "__main__":

@@ -101,7 +101,10 @@ class Detector(Protocol):
 
 def affordable_bins(rows: float, noise: Fraction, fineness: float, most: int) -> int:
     """Return how finely to cut a range. Narrow bins show more, until noise drowns their counts."""
-    return max(8, int(min(fineness * math.sqrt(rows / noise), most))) if noise else most
+    if not noise:
+        return most
+    clarity = rows / noise
+    return max(8, int(min(fineness * math.sqrt(clarity), 3 * clarity, most)))
 
 
 def rarity(counts: Array) -> Array:

@@ -30,7 +30,7 @@ UNIT = LOG_UNIT
 
 HISTOGRAMS, CLOSE_UPS = Fraction(20, 100), Fraction(12, 100)
 """Shares of epsilon. The second is spent whole only if every column needs a close-up."""
-ROWS_TO_NOISE = 4
+ROWS_TO_NOISE = 8
 FINENESS, MOST_BINS = 12, 64
 CROWD, CLOSE = 0.75, 0.15
 """A column gets a close-up if the first share of its rows lie in the second share of its range."""
@@ -41,7 +41,7 @@ CELL_WIDTH = 1.15
 ROWS_A_GRID = 30
 FEWEST_GRIDS, MOST_GRIDS, GRIDS_A_COLUMN = 4, 72, 9
 
-DISTANCE, THINNESS, SURPRISE = 1.3, 0.5, 0.43
+DISTANCE, THINNESS, SURPRISE = 1.3, 0.5, 0.38
 """The weights of a column's two terms, and how much of a side's own rarity a cell is excused."""
 FARTHEST = 30
 
