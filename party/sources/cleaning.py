@@ -73,19 +73,25 @@ class Cleaner:
         if isinstance(self.column, Vector):
             return self._valid(decoded(cells))
         if isinstance(self.column, Ranged):
-            texts = self._valid(decoded(cells))
-            return self._numbers(texts) if self.column.unit == "number" else self._moments(texts)
+            clean = self._numbers if self.column.unit == "number" else self._moments
+            return clean(decoded(cells))
         cells = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
         values = self._respelt(self._valid(cells.dictionary))
         return pa.DictionaryArray.from_arrays(cells.indices, values, safe=False)
 
-    def _numbers(self, texts: pa.Array) -> pa.Array:
+    def _numbers(self, cells: pa.Array) -> pa.Array:
         """Parse the cells here if all are numbers, so that the checks and the job need not."""
-        if self.source.decimal == "," or self._occurred or ord(",") in text_bytes(texts)[1]:
-            texts = self._respelt(texts)
+        has_commas = self.source.decimal == "," or self._occurred
+        if not has_commas and (numbers := try_cast(cells, pa.float64())) is not None:
+            return numbers
+        texts = self._valid(cells)
+        if not has_commas and ord(",") not in text_bytes(texts)[1]:
+            return texts
+        texts = self._respelt(texts)
         return texts if (numbers := try_cast(texts, pa.float64())) is None else numbers
 
-    def _moments(self, texts: pa.Array) -> pa.Array:
+    def _moments(self, cells: pa.Array) -> pa.Array:
+        texts = self._valid(cells)
         if (stamps := try_iso(texts)) is not None:
             return stamps
         cells = texts.dictionary_encode()

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import json as arrow_json
 
@@ -64,20 +65,20 @@ class _File:
         return numbered(self._batches(pa.schema([fields[at] for at in positions])))
 
     def _batches(self, schema: pa.Schema) -> Batches:
-        reading = arrow_json.ReadOptions(use_threads=False, block_size=2 * _CHUNK_BYTES)
+        reading = arrow_json.ReadOptions(block_size=1 << 20)
         parsing = arrow_json.ParseOptions(schema, unexpected_field_behavior="ignore")
         line = 1
         for chunk in self._chunks():
             try:
                 table = arrow_json.read_json(pa.BufferReader(chunk), reading, parsing)
-                yield from table.to_batches()
+                yield from table.combine_chunks().to_batches()
             except pa.ArrowInvalid:  # a key's type varies, or a line is not an object
                 errors = "strict" if self._request.strict else "replace"
                 rows = list(
                     self._objects(io.TextIOWrapper(io.BytesIO(chunk), "utf-8", errors), line)
                 )
                 yield unnamed([_spelt(row.get(key) for row in rows) for key in schema.names])
-            line += chunk.count(b"\n")
+            line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
 
     def _chunks(self) -> Iterator[bytes]:
         """Yield whole lines, as UTF-8."""

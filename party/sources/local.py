@@ -13,7 +13,7 @@ from oddfellows.algorithms import limits
 from oddfellows.algorithms.table import Batches, Rows
 from oddfellows.mpc.errors import TableError
 from oddfellows.party.sources import repeats
-from oddfellows.party.sources.parts import Part, Request, listing
+from oddfellows.party.sources.parts import Part, Request, listing, read_ahead
 from oddfellows.party.sources.preparing import BLANK_ID, REPEATED_ID, Preparation, Wanted
 from oddfellows.party.sources.spool import Spool
 
@@ -73,7 +73,7 @@ class LocalTable:
 
     def _raw(self) -> Iterator[tuple[Part, pa.RecordBatch]]:
         for part, positions in self._parts:
-            for batch in filter(len, part.read(positions)):
+            for batch in filter(len, read_ahead(part.read(positions))):
                 yield part, batch
 
     def _compare_ids(self, suspects: NDArray[np.uint64]) -> None:

@@ -5,6 +5,7 @@ import json
 import logging
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -140,6 +141,15 @@ def gathered(batches: Iterable[pa.RecordBatch]) -> Batches:
             yield joined
     if held:
         yield pa.concat_batches(held)
+
+
+def read_ahead(batches: Batches) -> Batches:
+    """Read each batch in a thread, while the caller works on the one before."""
+    with ThreadPoolExecutor(1, "reader") as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 @contextmanager

@@ -27,6 +27,7 @@ class Wanted:
     declared: Mapping[str, Column] = field(default_factory=dict)
     shared_out: bool = False
     """Whether each site holds only some of `names`."""
+    may_be_queries: bool = False
 
     @classmethod
     def by(cls, job: Job) -> "Wanted":
@@ -36,7 +37,13 @@ class Wanted:
                 declared = {axis: Ranged(range=ends) for axis, ends in column.of.items()} | declared
             else:
                 declared[name] = column
-        return cls(job.table_columns, job.id, declared, job.partition == "vertical")
+        return cls(
+            job.table_columns,
+            job.id,
+            declared,
+            job.partition == "vertical",
+            job.algorithm == "knn-query",
+        )
 
     @property
     def read(self) -> list[str]:
@@ -81,4 +88,4 @@ class Preparation:
         verify_text(str(self._wanted.key), self.seen_in_ids, place, self._request)
         for name, cleaner in self.cleaners.items():
             verify_reading(name, cleaner, place, self._request)
-            self.tallies[name].verify(name, cleaner.column, place)
+            self.tallies[name].verify(name, cleaner.column, place, self._wanted.may_be_queries)

@@ -179,8 +179,21 @@ def test_vectors_are_alike_as_lists_and_as_text(tmp_path):
     (tmp_path / "a.jsonl").write_bytes(json_lines(rows))
     (tmp_path / "a.csv").write_text('v,w\n"[0.5, -1]",1\n,1\n[0.5],1\n[0. 0.25],1\n')
     for path in tmp_path.iterdir():
-        found = read(path, job_of({"v": {"vector": 2, "range": [-1, 1]}}))
+        job = job_of({"v": {"vector": 2, "range": [-1, 1]}})
+        with pytest.raises(TableError, match=r"1 of 3 .* lists of 2 numbers .*1 entries"):
+            read(path, job)
+        found = read(path, job, strict=False)
         assert found["v"] == ["[0.5, -1.0]", "(missing)", "(other)", "[0.0, 0.25]"]
+
+
+def test_a_lone_query_may_be_unusual_but_not_malformed(tmp_path):
+    columns = {"ward": {"values": ["renal"]}, "age": {"range": [0, 120]}}
+    job = job_of(columns, algorithm="knn-query", asker="north")
+    (path := tmp_path / "a.csv").write_text("ward,age\nburns,300\n")
+    assert read(path, job) == {"id": ["1"], "ward": ["(other)"], "age": ["300.0"]}
+    path.write_text("ward,age\nburns,old\n")
+    with pytest.raises(TableError, match="column 'age'"):
+        read(path, job)
 
 
 def test_spooled_rows_outlive_their_source_and_leave_no_file(tmp_path, monkeypatch):
