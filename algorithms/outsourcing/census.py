@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddfellows.algorithms import limits
+from oddfellows.algorithms.outsourcing.deposit import MOST_ROWS
 from oddfellows.algorithms.seat import Seat
 from oddfellows.mpc.errors import InputError, RefusedError
 
@@ -25,9 +25,9 @@ async def count_stored(seat: Seat) -> dict[str, int]:
             )
         if one.any():
             sizes[owner] = int(one[0])
-    if sum(sizes.values()) > limits.OUTSOURCED_ROWS:
+    if sum(sizes.values()) > MOST_ROWS:
         raise InputError(
-            f"the owners' rows pass the limit of {limits.OUTSOURCED_ROWS:,} between them",
+            f"the owners' rows pass the limit of {MOST_ROWS:,} between them",
             hint="outsource fewer rows",
         )
     return sizes

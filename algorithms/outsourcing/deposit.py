@@ -16,6 +16,11 @@ from oddfellows.algorithms.outcome import Record
 from oddfellows.mpc.errors import InputError
 from oddfellows.mpc.network import Array
 
+MOST_ROWS = 1 << 22
+"""Of all the owners in a job."""
+MOST_VALUES = 10**8
+"""Of one owner."""
+
 Form = Literal["counts", "knn", "knn-query"]
 """A table is encoded and ordered anew for each kind of job."""
 

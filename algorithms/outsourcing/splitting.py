@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from oddfellows.algorithms import limits
 from oddfellows.algorithms.columns import Column, Vector
 from oddfellows.algorithms.counting import coding
 from oddfellows.algorithms.job import Job
@@ -18,7 +17,15 @@ from oddfellows.algorithms.knn.bounds import HomeBounds
 from oddfellows.algorithms.knn.distances import spread
 from oddfellows.algorithms.knn.fetch import id_table
 from oddfellows.algorithms.knn.records import Records, read_records
-from oddfellows.algorithms.outsourcing.deposit import Form, Layout, Part, form_of, stored_metric
+from oddfellows.algorithms.outsourcing.deposit import (
+    MOST_ROWS,
+    MOST_VALUES,
+    Form,
+    Layout,
+    Part,
+    form_of,
+    stored_metric,
+)
 from oddfellows.algorithms.table import ID, Table
 from oddfellows.mpc import ring
 from oddfellows.mpc.errors import InputError
@@ -148,9 +155,9 @@ def _id_words(ids: pa.Array) -> Array:
 
 
 def _refuse_past_limits(rows: int, numbers: int) -> None:
-    if rows > limits.OUTSOURCED_ROWS or rows * numbers > limits.OUTSOURCED_VALUES:
+    if rows > MOST_ROWS or rows * numbers > MOST_VALUES:
         raise InputError(
             f"the table comes to {rows:,} rows of {numbers:,} numbers, and the limits are "
-            f"{limits.OUTSOURCED_ROWS:,} rows and {limits.OUTSOURCED_VALUES:,} numbers in all",
+            f"{MOST_ROWS:,} rows and {MOST_VALUES:,} numbers in all",
             hint="outsource fewer rows or columns, or run a node of your own",
         )
