@@ -4,9 +4,9 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import made_up
 import polars as pl
@@ -31,45 +31,51 @@ def command(*arguments: object) -> float:
     return seconds(lambda: subprocess.run(line, check=True, capture_output=True))
 
 
-def measure(rows: int, folder: Path) -> Iterator[list[object]]:
+def beside_pyod(job: dict[str, Any], files: Mapping[str, Path], pooled: Path) -> list[str]:
+    plain = seconds(lambda: pyod(job["algorithm"], pooled))
+    with peak_memory() as peaks:
+        private = oddfellows.simulate(job, files, collusion=1).seconds
+    memory = max(peaks.values()) / 2**20
+    return [f"{plain:.2f}", f"{private:.2f}", f"{plain / private:.1f}x", f"{memory:.0f}"]
+
+
+def other_interfaces(job: dict[str, Any], files: Mapping[str, Path], pooled: Path) -> list[str]:
+    frames = {name: pl.read_csv(file) for name, file in files.items()}
+    from_python = seconds(lambda: oddfellows.simulate(job, frames))
+    with simulated(job, files) as done:
+        site, result = done.folders["site0"], done.result
+        scoring = command("party", "score", site, result.job, pooled)
+        report = command("party", "results", site, result.job, "--out", site / "out")
+    return [f"{taken:.2f}" for taken in (result.seconds, from_python, scoring, report)]
+
+
+def measure(rows: int, how: Callable[..., list[str]], folder: Path) -> Iterator[list[str]]:
     table, columns = made_up.numbers(rows)
-    pooled, few = folder / "pooled.csv", folder / "few.csv"
-    table.write_csv(pooled)
-    table.head(100).write_csv(few)
+    table.write_csv(folder / "pooled.csv")
+    table.head(100).write_csv(folder / "few.csv")
     files = made_up.deal(table, 3, folder)
-    frames = {name: table.gather_every(3, at) for at, name in enumerate(files)}
     for algorithm in COUNTERPARTS:
-        pyod(algorithm, few)  # PyOD compiles on its first call.
-        plain = seconds(lambda: pyod(algorithm, pooled))  # noqa: B023
+        pyod(algorithm, folder / "few.csv")  # PyOD compiles on its first call.
         job = {"algorithm": algorithm, "id": "id", "epsilon": 1.0, "columns": columns}
-        with peak_memory() as peaks:
-            dealt = oddfellows.simulate(job, files, collusion=1)
-        start = time.perf_counter()
-        oddfellows.simulate(job, frames, collusion=1)
-        from_python = time.perf_counter() - start
-        with simulated(job, files) as done:
-            scoring = command("party", "score", done.folders["site0"], done.result.job, pooled)
-        yield [
-            algorithm,
-            f"{rows:,}",
-            f"{plain:.2f}",
-            f"{dealt.seconds:.2f}",
-            f"{plain / dealt.seconds:.1f}x",
-            f"{max(peaks.values()) / 2**20:.0f}",
-            f"{done.result.seconds:.2f}",
-            f"{from_python:.2f}",
-            f"{scoring:.2f}",
-        ]
+        yield [algorithm, f"{rows:,}", *how(job, files, folder / "pooled.csv")]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000], help="try 3000 too")
-    header = ["Detector", "Rows", "PyOD (s)", "Job, collusion 1 (s)", "Speed-up", "MiB a node"]
-    header += ["Job, collusion 2 (s)", "Whole Python call (s)", "`party score` (s)"]
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000])
+    parser.add_argument(
+        "--interfaces",
+        action="store_true",
+        help="time the default collusion, the Python call, `party score` and a site's report",
+    )
+    options = parser.parse_args()
+    how, header = beside_pyod, ["PyOD (s)", "Job, collusion 1 (s)", "Speed-up", "MiB a node"]
+    if options.interfaces:
+        how = other_interfaces
+        header = ["Job (s)", "Whole Python call (s)", "`party score` (s)", "`--out` (s)"]
     with tempfile.TemporaryDirectory() as folder:
-        sizes = parser.parse_args().rows
-        print_table(header, (row for rows in sizes for row in measure(rows, Path(folder))))
+        lines = (line for rows in options.rows for line in measure(rows, how, Path(folder)))
+        print_table(["Detector", "Rows", *header], lines)
 
 
 if __name__ == "__main__":
