@@ -23,6 +23,7 @@ from oddfellows.algorithms.knn.records import embed_batch
 from oddfellows.algorithms.plan import Plan, make_plan, protocol_of
 from oddfellows.algorithms.seat import Seat
 from oddfellows.algorithms.table import ID
+from oddfellows.party.startup import do_without_pandas
 
 QUERY = {"algorithm": "knn-query", "asker": "b", "neighbours": 10}
 
@@ -53,6 +54,7 @@ def plan_for(work: Workload) -> Plan:
 
 
 def own_seat(work: Workload, member: str) -> tuple[Plan, Embedded | None]:
+    do_without_pandas()
     plan, values = plan_for(work), dict(zip("ab", work.inputs(), strict=True)).get(member)
     protocol_of(plan.job)
     if values is None:
@@ -167,7 +169,7 @@ CASES = {
     "1 query, 100,000 x 16": (partial(plain, 100_000, 1), False),
     "100 queries, 100,000 x 16": (partial(plain, 100_000, 100), True),
     "100 queries with `within`, 100,000 x 16": (partial(plain, 100_000, 100, within=1.0), True),
-    "1 query, 100,000 vectors of 384": (partial(vectors, 100_000, 1), False),
+    "1 query, 100,000 vectors of 384": (partial(vectors, 100_000, 1), True),
     "100 queries, 10,000 vectors of 384": (partial(vectors, 10_000, 100), True),
     "1 query, 100,000 rows, 70,000 codes": (partial(codes, 100_000, 1), False),
 }
