@@ -8,7 +8,7 @@ SCRATCH := scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT
 PROTOC := "$(BIN)/python" -m grpc_tools.protoc -Ioddfellows/protos=protos \
 	--python_out="$$scratch" --pyi_out="$$scratch" oddfellows/protos/node.proto
 
-.PHONY: demo test lint stubs check-stubs check-install
+.PHONY: demo test audit lint stubs check-stubs check-install
 
 demo: $(VENV)/.product
 	"$(BIN)/oddfellows" demo
@@ -16,6 +16,9 @@ demo: $(VENV)/.product
 test: $(VENV)/.tools
 	sh tests/install-programs.sh
 	"$(BIN)/pytest" -n 2 $(TESTS)
+
+audit: $(VENV)/.tools
+	PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 "$(BIN)/python" -m audit $(ONLY)
 
 # mypy and import-linter need the folders laid out as the one package that they install as.
 lint: $(VENV)/.tools

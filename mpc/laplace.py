@@ -18,6 +18,8 @@ from oddfellows.mpc.engine import Engine
 from oddfellows.mpc.errors import InputError
 from oddfellows.mpc.shares import Bits, Ints
 
+MOST_CALLS = 16
+
 _SECURITY = 45
 _ABOVE_LN_2 = Fraction(7, 10)  # The slack also covers rounding the odds to multiples of 1 / _ONE.
 _ONE = 1 << 192

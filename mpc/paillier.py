@@ -4,8 +4,8 @@ One member encrypts its values under its own key. The other puts the ciphertexts
 order, packs them some 25 to a ciphertext, and adds a fresh encryption of random masks. The first
 decrypts the masked values and the second keeps the masks, negated: shares of the permuted values.
 
-Reveals: nothing but the number of values and their width. The masks hide the values of one step,
-    all together, to within 2**-40; their fresh encryption hides which ciphertexts were packed.
+Reveals: nothing but the number of values and their width. The masks hide the values of up to 128
+    steps, all together, to within 2**-40; their fresh encryption hides which ones were packed.
 Assumes: both follow the protocol, and the decisional composite residuosity assumption.
 """
 
@@ -22,6 +22,7 @@ from oddfellows.mpc.randomness import Stream
 
 KEY_BITS = 3072
 STATISTICAL_BITS = 40
+_STEP_BITS = 7  # The largest committee takes 84 steps to shuffle, and back again.
 _KEY_BYTES = KEY_BITS // 8
 _CIPHERTEXT_BYTES = 2 * _KEY_BYTES
 _STEPS_A_TURN = 8  # A thread cannot be cancelled, so it gets a fraction of a second at a time.
@@ -147,7 +148,7 @@ def encryptions(size: int, committee: int) -> int:
 
 def _slot_bits(size: int, width: int) -> int:
     """Return the room for one masked value: the last bit takes the carry."""
-    return width + STATISTICAL_BITS + size.bit_length() + 1
+    return width + STATISTICAL_BITS + _STEP_BITS + size.bit_length() + 1
 
 
 def _packs(size: int, slot: int) -> list[slice]:

@@ -11,15 +11,17 @@ from oddfellows.algorithms.clustering.columns import declared
 from oddfellows.algorithms.counting import cutoffs
 from oddfellows.algorithms.counting.coding import ClusterModels, axes_of
 from oddfellows.algorithms.counting.detector import Setting
-from oddfellows.algorithms.counting.model import Fitting
+from oddfellows.algorithms.counting.model import MOST_RELEASES, Fitting
 from oddfellows.algorithms.job import Job
 from oddfellows.mpc.errors import InputError
-from oddfellows.mpc.laplace import noise_bound
+from oddfellows.mpc.laplace import MOST_CALLS, noise_bound
 
 MOST_ROWS = 2**32
 """Row counts are hidden, so limits are checked as if the sites held this many between them."""
 MOST_NOISE = 2**41
 """The most that noise may move a sum of counts. With `MOST_ROWS`, scores then span under 2**44."""
+MOST_JOINT = MOST_CALLS - MOST_RELEASES - cutoffs.HISTOGRAMS
+"""Each joint cluster column is a release too, and the sampler's errors add up."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,12 @@ def start_fitting(job: Job, clusters: ClusterModels) -> Fitting:
 
 def check_limits(job: Job) -> None:
     """Rehearse the job's releases on made-up counts, of the largest table and an empty one."""
+    joint = sum(column.scope == "joint" for column in declared(job).values())
+    if joint > MOST_JOINT:
+        raise InputError(
+            f"the job has {joint} joint cluster columns, and the limit is {MOST_JOINT}",
+            hint='give some of them scope = "local"',
+        )
     for rows in (MOST_ROWS, 0):
         fitting, cells = start_fitting(job, {}), 0
         while release := fitting.next_release():

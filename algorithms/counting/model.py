@@ -11,6 +11,8 @@ from oddfellows.algorithms.counting.grids import Codes, Grid, Tally, look_up, sp
 from oddfellows.algorithms.outcome import Histogram
 from oddfellows.mpc.network import Array
 
+MOST_RELEASES = 6
+
 
 class Model:
     """A fitted detector. A row's score depends on the model and that row alone.
@@ -25,6 +27,7 @@ class Model:
         self.low = sum(int(lookup.scores.min()) for lookup in self.lookups)
         self.high = sum(int(lookup.scores.max()) for lookup in self.lookups)
         reach = sum(int(np.abs(lookup.scores).max()) for lookup in self.lookups)
+        # The gap between two scores must fit too.
         self._type = np.int32 if reach < 2**31 else np.int64
         self.column_tables: dict[str, Array] = {}
         self.grid_tables: list[tuple[Grid, Array]] = []
@@ -80,6 +83,8 @@ class Fitting:
         left = self.setting.left
         if not left:
             return None
+        if len(self.released) == MOST_RELEASES:
+            raise ValueError(f"a detector may ask for {MOST_RELEASES} releases at most")
         release = self.detector.release(self.setting, self.released)
         if not 0 < release.share <= left:
             raise ValueError(f"a detector asked for {release.share} with {left} left")

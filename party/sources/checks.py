@@ -128,10 +128,10 @@ def verify_text(name: str, seen: Mapping[str, str], place: str, request: Request
 def verify_reading(name: str, cleaner: Cleaner, place: str, request: Request) -> None:
     """Complain of cells whose meaning only the site can settle."""
     verify_text(name, cleaner.seen, place, request)
-    if cleaner.notation and (cell := cleaner.doubt()):
-        option, (one, another) = cleaner.notation.option, cleaner.notation.signs
+    for notation, cell in cleaner.doubts():
+        option, (one, another) = notation.option, notation.signs
         request.complain(
             f"{place}, column {name!r}: {request.quote([cell])} is ambiguous, as "
-            f"{cleaner.notation.question}",
+            f"{notation.question}",
             f'{setting(option, one)}; the other choice is "{another}"',
         )

@@ -1,8 +1,9 @@
 """From a site's cells to the job's: valid text, `recode`, decimal commas and the order of dates."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,14 +20,7 @@ from oddfellows.algorithms.encoding.cells import (
 from oddfellows.algorithms.encoding.dates import split_clock
 from oddfellows.algorithms.encoding.numeric import try_cast, try_iso
 from oddfellows.algorithms.spelling import Value, Vocabulary, fold, is_number, spell
-from oddfellows.party.sources.notation import (
-    DATES,
-    DECIMAL,
-    THOUSANDS_POINT,
-    UNSURE,
-    Notation,
-    recognise,
-)
+from oddfellows.party.sources.notation import DATES, DECIMAL, THOUSANDS_POINT, UNSURE, Notation
 from oddfellows.party.sources.options import Source
 
 UNDECODED = "undecoded"
@@ -44,25 +38,19 @@ class Cleaner:
     recode: Mapping[str, Value]
     seen: dict[str, str] = field(default_factory=dict)
     """An example of each thing that the checks ask about."""
-    notation: Notation | None = None
-    shown: str | None = None
-    """The way to read that the first batch showed."""
+    settled: dict[str, str] = field(default_factory=dict)
+    """For a notation's option, the way to read that the first batch showed."""
     _started: bool = False
-    _occurred: bool = False
+    _occurred: set[str] = field(default_factory=set)
 
     def __call__(self, cells: pa.Array) -> pa.Array:
         cells = self._clean(cells)
         self._started = self._started or len(cells) > 0
         return cells
 
-    @property
-    def settled(self) -> tuple[str | None, str | None]:
-        """What the first batch decided, for `settle` in another process."""
-        return self.notation.option if self.notation else None, self.shown
-
-    def settle(self, option: str | None, shown: str | None) -> None:
-        self.notation = {DATES.option: DATES, DECIMAL.option: DECIMAL}.get(option or "")
-        self.shown, self._started = shown, True
+    def settle(self, settled: dict[str, str]) -> None:
+        """Take over what a first batch showed in another process."""
+        self.settled, self._started = settled, True
 
     def _clean(self, cells: pa.Array) -> pa.Array:
         if self.recode:
@@ -81,7 +69,7 @@ class Cleaner:
 
     def _numbers(self, cells: pa.Array) -> pa.Array:
         """Parse the cells here if all are numbers, so that the checks and the job need not."""
-        has_commas = self.source.decimal == "," or self._occurred
+        has_commas = self.source.decimal == "," or bool(self._occurred)
         if not has_commas and (numbers := try_cast(cells, pa.float64())) is not None:
             return numbers
         texts = self._valid(cells)
@@ -114,56 +102,73 @@ class Cleaner:
         return pa.array(texts, pa.string()).take(indices)
 
     def _respelt(self, texts: pa.Array) -> pa.Array:
-        listed = None
+        if not self._notations:
+            return texts
+        listed = pa.repeat(False, len(texts))
         if isinstance(self.column, Listed | Taxonomy):
             vocabulary, spellings = self.column.vocabulary, texts.to_pylist()
-            if vocabulary.holds_as_written(spellings):
+            if self._started and vocabulary.holds_as_written(spellings):
                 return texts
-            listed = pa.array([vocabulary.find(text or "") is not None for text in spellings])
-        trimmed = pc.utf8_trim_whitespace(texts)
-        trimmed = trimmed if listed is None else pc.if_else(listed, None, trimmed)
-        self.notation = self.notation or _notation(self.column, trimmed, self.source)
-        if self.notation is None:
-            return texts
-        if setting := getattr(self.source, self.notation.option):
-            return pc.coalesce(self.notation.rewrite(trimmed, setting), texts)
-        self._occurred = self._occurred or self.notation.occurs_in(trimmed)
-        if self._started and not self._occurred:
-            return texts
-        for way, where in self._observe(self.notation, trimmed).items():
-            if settled := self.shown if way == UNSURE else way:
-                trimmed = self.notation.rewrite(trimmed, settled, where)
-        return pc.coalesce(trimmed, texts)
+            found = [vocabulary.find(text or "") is not None for text in spellings]
+            listed = pa.array(found, pa.bool_())
+        respelt = trimmed = pc.utf8_trim_whitespace(texts)
+        for notation in self._notations:
+            if setting := getattr(self.source, notation.option):
+                respelt = notation.rewrite(respelt, setting)
+            elif notation.option in self._occurred or notation.occurs_in(trimmed):
+                self._occurred.add(notation.option)
+                for way, where in self._observe(notation, trimmed, listed).items():
+                    if settled := self.settled.get(notation.option) if way == UNSURE else way:
+                        respelt = notation.rewrite(respelt, settled, where)
+        return texts if respelt is trimmed else pc.if_else(listed, texts, respelt)
 
-    def _observe(self, notation: Notation, texts: pa.Array) -> dict[str, pa.Array]:
+    def _observe(
+        self, notation: Notation, texts: pa.Array, listed: pa.Array
+    ) -> dict[str, pa.Array]:
+        """A `listed` cell raises no doubt. It is evidence, or a job could leave that to one row."""
+
+        def note(kind: str, mask: pa.Array) -> None:
+            if kind not in self.seen and mask.true_count:
+                self.seen[kind] = texts.filter(mask)[0].as_py()
+
         marks = notation.sort(texts)
-        for way in marks.keys() - self.seen.keys():
-            self.seen[way] = texts.filter(marks[way])[0].as_py()
-        if "," in self.seen and POINTED not in self.seen:
-            pointed = texts.filter(pc.match_substring_regex(texts, THOUSANDS_POINT))
-            self.seen |= {POINTED: pointed[0].as_py()} if len(pointed) else {}
-        ways = [way for way in notation.signs if way in self.seen]
-        if not self._started and len(ways) == 1:
-            self.shown = ways[0]
+        for way, mask in marks.items():
+            if way == UNSURE:
+                note(notation.option, pc.and_not(mask, listed))
+            else:
+                note(way, mask)
+        if notation.option == DECIMAL.option and "," in self.seen:
+            note(POINTED, pc.and_not(pc.match_substring_regex(texts, THOUSANDS_POINT), listed))
+        if not self._started and len(ways := self._ways(notation)) == 1:
+            self.settled[notation.option] = ways[0]
         return marks
 
-    def doubt(self) -> str | None:
-        """Return a cell that could be read in two ways, given all that was seen."""
-        ways = [way for way in self.notation.signs if way in self.seen] if self.notation else []
-        return self.seen.get(POINTED) or (None if ways == [self.shown] else self.seen.get(UNSURE))
+    def _ways(self, notation: Notation) -> list[str]:
+        return [way for way in notation.signs if way in self.seen]
 
+    def doubts(self) -> Iterator[tuple[Notation, str]]:
+        """Yield cells that could be read in two ways, given all that was seen."""
+        if POINTED in self.seen:
+            yield DECIMAL, self.seen[POINTED]
+        for notation in self._notations:
+            is_settled = self._ways(notation) == [self.settled.get(notation.option)]
+            if notation.option in self.seen and not is_settled:
+                yield notation, self.seen[notation.option]
 
-def _notation(column: Column | None, texts: pa.Array, source: Source) -> Notation | None:
-    if column is None:
-        return recognise(texts, source)
-    if isinstance(column, Ranged):
-        return DECIMAL if column.unit == "number" else DATES
-    if not isinstance(column, Listed | Taxonomy):
-        return DECIMAL
-    labels = column.labels[:100]
-    if any(map(_ISO_DATE.match, labels)):
-        return DATES
-    return DECIMAL if any(map(is_number, labels)) else None
+    @cached_property
+    def _notations(self) -> tuple[Notation, ...]:
+        """A job may declare a column in any way, so without one it must pass as either kind."""
+        column = self.column
+        if column is None:
+            return DATES, DECIMAL
+        if isinstance(column, Ranged):
+            return (DECIMAL if column.unit == "number" else DATES,)
+        if not isinstance(column, Listed | Taxonomy):
+            return (DECIMAL,)
+        labels = column.labels[:100]
+        if any(map(_ISO_DATE.match, labels)):
+            return (DATES,)
+        return (DECIMAL,) if any(map(is_number, labels)) else ()
 
 
 def valid_text(cells: pa.Array, seen: dict[str, str]) -> pa.Array:

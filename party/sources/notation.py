@@ -3,7 +3,7 @@
 A cell that can be read in only one way is read so. One that can be read in two, such as 1,234 or
 03/04/2020, follows the site's setting, or else the cells of its column that leave no doubt. The
 checks refuse a column in which those are absent or disagree, so adding one row to a table that
-passes them never changes how another row is read.
+passes them never changes how another row is read, whatever a job declares.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,8 +12,6 @@ from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from oddfellows.party.sources.options import Source
 
 UNSURE = "unsure"
 
@@ -115,12 +113,3 @@ DATES = Notation(
         "month-first": partial(_dotted, r"\2.\1."),
     },
 )
-
-
-def recognise(texts: pa.Array, source: Source) -> Notation | None:
-    """Tell which notation may be at stake in a column, where no job says what it holds."""
-    for notation in (DATES, DECIMAL):
-        pattern = notation.shape if getattr(source, notation.option) else notation.local
-        if _matches(texts, pattern).true_count:
-            return notation
-    return None

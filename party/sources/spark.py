@@ -104,7 +104,7 @@ class SparkTable:
         sample = self._frame.limit(_SAMPLE_ROWS).coalesce(1)
         for _, notes in sample.mapInArrow(settle, "batch binary, notes string").collect():
             for name, settled in json.loads(notes).items():
-                prepare.cleaners[name].settle(*settled)
+                prepare.cleaners[name].settle(settled)
         return prepare
 
     def _partition_starts(self) -> dict[int, int]:

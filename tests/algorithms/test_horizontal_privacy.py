@@ -30,6 +30,9 @@ from support.horizontal import (
 from support.openings import recorded_openings
 from support.tables import MemoryTable
 
+GRID = {"cluster": "dbscan", "of": {"x": [0, 9]}, "radius": 1.0, "min_samples": 5}
+JOINT = {**GRID, "scope": "joint", "epsilon": 0.1}
+
 RARELY = 1e-7
 
 
@@ -196,6 +199,7 @@ def test_terms_say_what_a_job_costs_and_who_learns_what():
         ({"epsilon": 5e-324, "algorithm": "subspace"}, "overflow"),
         ({"columns": {"a": {"buckets": 262_143}}}, "262,145 cells"),
         ({"shuffle": "paillier", "top": 10_000}, "encryptions"),
+        ({"columns": {f"k{at}": JOINT for at in range(9)}}, "9 joint cluster columns"),
     ],
 )
 def test_a_job_past_a_limit_is_refused_beforehand(settings, cause):
@@ -213,6 +217,16 @@ def test_the_least_epsilon_that_is_accepted_still_gives_exact_scores():
     counts = outcomes["north"].kept.histograms[0].counts
     assert scores(outcomes) == {f"r{row}": -counts[row % 30] for row in range(60)}
     assert_top(flagged(outcomes), scores(outcomes), 10)
+
+
+def test_noise_of_either_sign_cannot_wrap_a_key(monkeypatch):
+    async def noise(engine, scale, cells, width):
+        return engine.constant([2**30 + 9, -(2**30) - 9, 0, 0], width)
+
+    monkeypatch.setattr(release, "discrete_laplace", noise)
+    table = pa.table({"id": ids(8), "c": [0, 1] * 4})
+    outcomes = run_job(avf_job(table, epsilon=1.0, top=4), dealt(table, 2))
+    assert flagged(outcomes) == {"r1", "r3", "r5", "r7"}
 
 
 def test_scores_too_wide_for_the_ring_are_refused(monkeypatch):

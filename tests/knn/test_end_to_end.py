@@ -80,7 +80,7 @@ def test_vertical_outliers_are_simulated():
     [
         ({"taxonomy": "tree.csv"}, "a,b\nb,c\nc,a\n", "a cycle through"),
         ({"taxonomy": "tree.csv"}, "a,b\na,c\n", "'a' has two parents"),
-        ({"vector": 3, "range": [-1, 1]}, "", "3 numbers"),
+        ({"vector": 2, "range": [-1, 1]}, "", "1 of 3 values are not lists of 2 numbers"),
         ({"vector": 2, "range": [-1, 1], "weight": 1e15}, "", "would overflow"),
     ],
 )
@@ -88,7 +88,7 @@ def test_a_bad_job_exits_2_with_its_cause(tmp_path, column, tree, cause):
     job = {"algorithm": "knn", "neighbours": 1, "columns": {"x": column, "y": {"range": [0, 9]}}}
     (tmp_path / "job.toml").write_text(tomli_w.dumps(job))
     (tmp_path / "tree.csv").write_text(tree)
-    (tmp_path / "north.csv").write_text('x,y\n"[0.1, 0.2]",1\n"[0.3, 0.4]",2\n')
+    (tmp_path / "north.csv").write_text('x,y\n"[0.1, 0.2]",1\n"[0.3, 0.4]",2\n"[0, 0, 0]",3\n')
     command = [*COMMAND, "simulate", "job.toml", "--party", "north=north.csv"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from phe import paillier as phe
 
+from oddfellows.algorithms import limits
 from oddfellows.mpc import paillier
 from oddfellows.mpc.memory import MemoryNetworks
 from oddfellows.mpc.network import together
@@ -65,12 +66,13 @@ def test_the_key_holder_cannot_match_outputs_to_inputs(key):
         assert packed != returned % modulus
 
 
-def test_masks_are_40_bits_wider_than_the_values(key):
+def test_masks_hide_all_the_values_of_the_largest_committee(key):
     shares, _, (returned,) = recorded(key, [0] * 20, range(20))
     (plain,) = asyncio.run(key.decrypt([returned]))
     slot = paillier._slot_bits(20, 64)
     masks = [plain >> slot * place & (1 << slot) - 1 for place in range(20)]
-    assert max(masks).bit_length() > 64 + 40
+    steps = 2 * limits.COMMITTEE * (limits.COMMITTEE - 1)
+    assert 2 ** max(masks).bit_length() >= steps * 20 * 2 ** (64 + 40)
     assert len(set(shares.tolist())) == 20
 
 

@@ -136,7 +136,7 @@ COLUMNS = st.one_of(
 def test_a_cells_encoding_never_fails_and_depends_on_it_alone(column, columns):
     def encoded(cells):
         clean = Cleaner(column, Source(source="-"), {})
-        clean.settle(None, None)
+        clean.settle({})
         cells = clean(cells)
         if isinstance(column, Listed | Hashed):
             return codes(cells, column).tolist()

@@ -233,3 +233,23 @@ def test_a_short_row_far_down_loses_and_repeats_nothing(tmp_path):
     path = file_of(tmp_path, "\n".join(["id,a,b", *lines]))
     found = read(path, job_of({"a": {"values": ["x"]}}, id="id"))
     assert found["id"] == [line.partition(",")[0] for line in lines if line]
+
+
+@pytest.mark.parametrize("others", [["2,5", "1,250"], ["2,5", *["1"] * 300_000, "1,250"]])
+def test_no_job_can_make_one_row_decide_how_others_are_read(tmp_path, others):
+    job = job_of({"x": {"values": ["2,5", 1.25, 1]}}, id="id")
+
+    def encodings(cells):
+        path = file_of(tmp_path, "id;x\n" + "".join(f"{n};{c}\n" for n, c in enumerate(cells)))
+        check_dataset(Source(source=str(path)), ["id", "x"], folder=tmp_path)
+        return read(path, job, strict=False)["x"]
+
+    assert encodings(["7,5", *others])[1:] == encodings(others)
+    assert encodings(others)[-1] == "1.25"
+
+
+@pytest.mark.parametrize("cells", [["25/03/2020", "1,250"], ["2,5", *["1"] * 300_000, "01/04/20"]])
+def test_a_node_checks_each_column_both_as_dates_and_as_numbers(tmp_path, cells):
+    path = file_of(tmp_path, "x;y\n" + "".join(f"{cell};a\n" for cell in cells))
+    with pytest.raises(TableError, match="is ambiguous"):
+        check_dataset(Source(source=str(path)), ["x", "y"], folder=tmp_path)

@@ -1,19 +1,27 @@
 """Runs every member of a protocol in one process."""
 
 import asyncio
+from contextvars import ContextVar
 
 from oddfellows.mpc.committee import Committee
 from oddfellows.mpc.engine import assemble
 from oddfellows.mpc.memory import MemoryNetworks
 from oddfellows.mpc.network import together
 
+MEMBER = ContextVar("MEMBER")
+"""Whose part of the protocol is running."""
+
 
 def run_members(members, protocol, networks=None):
     """Return what `await protocol(net)` gives at each member."""
     networks = networks or MemoryNetworks(members)
 
+    async def play(name):
+        MEMBER.set(name)
+        return await protocol(networks[name])
+
     async def everyone():
-        return await together(protocol(networks[name]) for name in members)
+        return await together(map(play, members))
 
     return dict(zip(members, asyncio.run(everyone()), strict=True))
 

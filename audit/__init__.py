@@ -1,0 +1,1 @@
+"""An attack on Oddfellows' own privacy claims. docs/audit.md gives the method."""
