@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -299,21 +298,19 @@ def _check_step(step: float | None, bounds: tuple[float, float]) -> None:
 
 
 # Each kind is named by a key of its own. `vector` comes before `range`, as it has both.
-_KINDS = ("values", "buckets", "taxonomy", "cluster", "vector", "range")
+KINDS: dict[str, type[Declaration]] = {
+    "values": Listed,
+    "buckets": Hashed,
+    "taxonomy": Taxonomy,
+    "cluster": Clustered,
+    "vector": Vector,
+    "range": Ranged,
+}
 
 
-def _kind(column: Any) -> str | None:
-    keys = column if isinstance(column, dict) else type(column).model_fields
-    return next((kind for kind in _KINDS if kind in keys), None)
-
-
-def _has_a_kind(column: Any) -> Any:
-    if not isinstance(column, dict | Declaration):
-        raise ValueError('expected a table, such as { values = ["a", "b"] } or { range = [0, 9] }')
-    if _kind(column) is None:
-        found = ", ".join(map(repr, column)) or "nothing"
-        raise ValueError(f"expected one of {', '.join(_KINDS)}; found {found}")
-    return column
+def kind_of(column: object) -> str | None:
+    keys = column if isinstance(column, Mapping) else getattr(type(column), "model_fields", ())
+    return next((kind for kind in KINDS if kind in keys), None)
 
 
 Categorical = Listed | Hashed | Taxonomy
@@ -324,6 +321,5 @@ Column = Annotated[
     | Annotated[Ranged, Tag("range")]
     | Annotated[Vector, Tag("vector")]
     | Annotated[Clustered, Tag("cluster")],
-    Discriminator(_kind),
-    BeforeValidator(_has_a_kind),
+    Discriminator(kind_of),
 ]

@@ -1,8 +1,6 @@
 """A job: the public question that the members agree to answer."""
 
-import csv
 import hashlib
-import io
 import json
 import math
 from collections.abc import Mapping
@@ -13,32 +11,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
 
-from oddfellows.algorithms.columns import (
-    Clustered,
-    Column,
-    Declaration,
-    Hashed,
-    Listed,
-    Ranged,
-    Taxonomy,
-    Vector,
-)
-from oddfellows.algorithms.documents import build, read_text, read_toml, refuse_oversized, suggest
+from oddfellows.algorithms.columns import KINDS, Clustered, Column, Declaration, kind_of
+from oddfellows.algorithms.documents import build, read_toml, refuse_oversized, suggest
 from oddfellows.algorithms.rules import check_column_count, check_rules
+from oddfellows.algorithms.taxonomy_file import read_pairs
 from oddfellows.mpc.errors import InputError
 
 Reveal = Literal["owner", "counts", "ids"]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-
-# The first of these keys that a declaration holds decides its kind.
-KINDS: dict[str, type[Declaration]] = {
-    "values": Listed,
-    "buckets": Hashed,
-    "taxonomy": Taxonomy,
-    "cluster": Clustered,
-    "vector": Vector,
-    "range": Ranged,
-}
 
 
 class Job(BaseModel):
@@ -144,8 +124,7 @@ def _build_column(name: str, declaration: object, where: str, folder: Path | Non
             if name in Job.model_fields
             else f'write {name} = {{ values = ["a", "b"] }} or {name} = {{ range = [0, 100] }}',
         )
-    kind = next((KINDS[key] for key in KINDS if key in declaration), None)
-    if kind is None:
+    if (kind := kind_of(declaration)) is None:
         raise InputError(
             f"{where} does not say what kind of column it is",
             hint=suggest(str(next(iter(declaration), "")), KINDS),
@@ -153,26 +132,5 @@ def _build_column(name: str, declaration: object, where: str, folder: Path | Non
     if isinstance(file := declaration.get("taxonomy"), str | PathLike):
         if folder is None:
             raise InputError(f"{where}: a job that is sent to a node cannot name a file")
-        declaration = {**declaration, "taxonomy": _read_taxonomy(folder / file)}
-    return build(kind, declaration, where)
-
-
-def _read_taxonomy(path: Path) -> list[tuple[str, str]]:
-    hint = "write one child,parent pair on each line"
-    pairs = []
-    reader = csv.reader(io.StringIO(read_text(path), newline=""), skipinitialspace=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if not any(cells):
-                continue
-            if len(cells) != 2:
-                raise InputError(
-                    f"{path}, line {reader.line_num}: expected 2 values, found {len(cells)}",
-                    hint=hint,
-                )
-            pairs.append((cells[0], cells[1]))
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}", hint=hint) from None
-    has_header = pairs and [cell.lower() for cell in pairs[0]] == ["child", "parent"]
-    return pairs[1:] if has_header else pairs
+        declaration = {**declaration, "taxonomy": read_pairs(folder / file)}
+    return build(KINDS[kind], declaration, where)

@@ -66,6 +66,28 @@ def test_a_job_from_a_coordinator_cannot_name_a_file(tmp_path):
         parse_job(json.dumps(JOB | {"columns": columns}))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "flu,viral\ncold, viral\n",
+        "flu;viral;;\r\n;;\r\ncold;viral;;\r\n",
+        "\ufeffChild\tParent\nflu\tviral\ncold\tviral",
+        "Diagnoses, 2024\n\nparent;note;child\nviral;a, b;flu\nviral;;cold\n",
+    ],
+)
+def test_a_taxonomy_reads_alike_however_it_was_saved(tmp_path, text):
+    (tmp_path / "tree.csv").write_bytes(text.encode())
+    job = load_job({**JOB, "columns": {"d": {"taxonomy": tmp_path / "tree.csv"}}})
+    assert job.columns["d"].taxonomy == (("flu", "viral"), ("cold", "viral"))
+
+
+@pytest.mark.parametrize("text", ["Diagnoses\nflu,viral\n", "flu,viral,infection\n"])
+def test_a_taxonomy_that_is_not_pairs_is_refused(tmp_path, text):
+    (tmp_path / "tree.csv").write_text(text)
+    with pytest.raises(InputError, match="line 1: expected 2 values"):
+        load_job({**JOB, "columns": {"d": {"taxonomy": tmp_path / "tree.csv"}}})
+
+
 KEYS = st.sampled_from(["values", "range", "buckets", "taxonomy", "cluster", "of", "vector", "a"])
 ANYTHING = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),

@@ -13,9 +13,9 @@ import pytest
 from oddfellows.algorithms import detectors
 from oddfellows.algorithms.clustering import columns as clusters
 from oddfellows.algorithms.clustering.models import from_json
+from oddfellows.algorithms.columns import KINDS as DECLARED_BY
 from oddfellows.algorithms.counting import coding, passes
 from oddfellows.algorithms.counting.detector import Setting
-from oddfellows.algorithms.job import KINDS as DECLARED_BY
 from oddfellows.algorithms.job import load_job
 from oddfellows.algorithms.plan import make_plan
 from oddfellows.algorithms.rules import algorithm_names
