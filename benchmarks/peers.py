@@ -9,12 +9,13 @@ import json
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from measuring import SHARED, print_table
 from processes import Processes
+from vertical import run_job
 
 from oddfellows.mpc.committee import Committee
 from oddfellows.mpc.compare import less
@@ -26,6 +27,7 @@ sys.path.append(str(SHARED / "peers"))
 from workloads import PARTIES, Workload
 
 GOALS = {"spu-aby3": 5, "spu-cheetah": 3, "mpyc": 100}
+FIGURES = ("Seconds", "MB", "Peer's seconds", "Peer's MB", "Ratio")
 
 
 class Measured(NamedTuple):
@@ -70,6 +72,11 @@ def run_ours(processes: Processes, work: Workload) -> Measured:
     return Measured(run.seconds, run.bytes, run.rounds)
 
 
+def run_select_phase(work: Workload) -> Measured:
+    result = run_job(work.rows, work.top, work.parties, collusion=1)
+    return Measured(result.phases["select"], result.bytes_by_phase["select"])
+
+
 def workloads(peer: str, sizes: list[int]) -> Iterator[Workload]:
     for rows in sizes:
         if peer != "mpyc" or rows <= 100_000:
@@ -78,19 +85,30 @@ def workloads(peer: str, sizes: list[int]) -> Iterator[Workload]:
                 yield Workload("vertical-topk", rows, top, parties=PARTIES[peer])
 
 
+def side_by_side(ours: Measured, theirs: Measured | None) -> list[str]:
+    figures = [f"{ours.seconds:.3f}", f"{ours.bytes / 1e6:.1f}"]
+    if theirs is None:
+        return [*figures, "", "", ""]
+    ratio = theirs.seconds / ours.seconds
+    return [*figures, f"{theirs.seconds:.2f}", f"{theirs.bytes / 1e6:.1f}", f"{ratio:.1f}x"]
+
+
 def rows(peer: str, options: argparse.Namespace) -> Iterator[list[object]]:
+    def repeated(measure: Callable[..., Measured], *arguments: object) -> Measured:
+        return median([measure(*arguments) for _ in range(options.repeats)])
+
     with Processes("abc"[: PARTIES[peer]]) as processes:
         for work in workloads(peer, options.rows):
-            ours = median([run_ours(processes, work) for _ in range(options.repeats)])
             name = work.name if work.name == "compare" else f"top {work.top}"
-            row = [name, f"{work.rows:,}", f"{ours.seconds:.3f}", f"{ours.bytes / 1e6:.1f}"]
-            row.append(f"{ours.rounds:.0f}")
+            cases = {name: repeated(run_ours, processes, work)}
+            if options.jobs and work.name != "compare":
+                cases[f"{name}, in a job"] = repeated(run_select_phase, work)
+            theirs = None
             if not options.alone:
-                repeats = options.repeats if peer == "spu-aby3" else 1
-                theirs = median([run_peer(peer, work) for _ in range(repeats)])
-                row += [f"{theirs.seconds:.2f}", f"{theirs.bytes / 1e6:.1f}"]
-                row.append(f"{theirs.seconds / ours.seconds:.1f}x")
-            yield row
+                is_quick = peer == "spu-aby3"
+                theirs = repeated(run_peer, peer, work) if is_quick else run_peer(peer, work)
+            for case, ours in cases.items():
+                yield [case, f"{work.rows:,}", *side_by_side(ours, theirs)]
 
 
 def main() -> None:
@@ -99,12 +117,11 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", type=int, default=[100_000, 1_000_000])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="time only our side")
+    parser.add_argument("--jobs", action="store_true", help="add a real job's select phase")
     options = parser.parse_args()
-    header = ["Work", "Rows", "Seconds", "MB", "Rounds"]
-    header += [] if options.alone else ["Peer's seconds", "Peer's MB", "Ratio"]
     for peer in options.peers:
         print(f"Beside {peer}, where the goal is {GOALS[peer]}x\n")
-        print_table(header, rows(peer, options))
+        print_table(["Work", "Rows", *FIGURES], rows(peer, options))
 
 
 if __name__ == "__main__":

@@ -76,12 +76,6 @@ def run_job(
         return work.checked(oddfellows.simulate(work.job, work.tables, collusion=collusion))
 
 
-def select_phase(rows: int, top: int, parties: int, collusion: int | None) -> tuple[float, int]:
-    """Return the seconds and bytes of a real job's `select` phase."""
-    result = run_job(rows, top, parties, collusion)
-    return result.phases["select"], result.bytes_by_phase["select"]
-
-
 def _texts(rows: int, common: int, party: str) -> tuple[Array, Array]:
     _, offsets, data = ids_of(party, rows, common)[1].buffers()
     return np.frombuffer(offsets, np.int32, rows + 1), np.frombuffer(data, np.uint8)
