@@ -12,7 +12,10 @@ import numpy as np
 from oddfellows.algorithms.knn.metric import Metric
 from oddfellows.algorithms.knn.records import Ruler
 from oddfellows.mpc.network import Array
+from oddfellows.mpc.randomness import SEED_BYTES
 
+SAMPLING_SEED = np.zeros(SEED_BYTES, np.uint8)
+"""The order of rows here only serves sampling. A fixed one lets ties fall alike in each run."""
 _FIRST_SAMPLE = 64
 _GROWTH = 4
 _TILE = 1 << 18

@@ -19,6 +19,7 @@ from oddfellows.mpc.engine import Engine
 from oddfellows.mpc.errors import TableError
 from oddfellows.mpc.network import Array
 from oddfellows.mpc.ot.blocks import expand, halves, whole
+from oddfellows.mpc.permutations import inverse
 from oddfellows.mpc.randomness import SEED_BYTES, Stream
 
 ID_BYTES = 64
@@ -42,6 +43,12 @@ def id_table(ids: pa.Array) -> Array:
     refuse_long_ids([ids])
     padded = pc.ascii_rpad(ids, ID_BYTES).buffers()[2] or b""
     return np.frombuffer(padded, np.uint8, len(ids) * ID_BYTES).reshape(-1, ID_BYTES)
+
+
+def scattered_ids(ids: pa.Array) -> tuple[Array, Array]:
+    """Return a secret random place for each id, and the `id_table` that has them there."""
+    order = Stream().permutations(1, len(ids))
+    return inverse(order)[0], id_table(ids.take(order[0]))
 
 
 def read_ids(table: Array) -> list[str]:

@@ -9,9 +9,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from oddfellows.algorithms.knn.distances import spread_length
 from oddfellows.algorithms.knn.metric import Metric
-from oddfellows.mpc.compare import less, widen
+from oddfellows.mpc.compare import less
 from oddfellows.mpc.engine import Engine
 from oddfellows.mpc.shares import Ints
 from oddfellows.mpc.topk import Best, kth_smallest, smallest, winners
@@ -40,19 +42,17 @@ class Search:
     beside: int = 1
     """How many searches may be sharing a node's memory."""
 
-    async def shortlist(self, first: int, total: int) -> Best:
-        """Return, for each query, some rows among which its nearest are.
+    async def shortlist(self, places: Ints) -> Best:
+        """Return, for each query, the `places` of some rows among which its nearest are.
 
-        These rows are numbered from `first`, among a `total`.
+        The earliest of tied rows wins, so a winner's own position would show how many were tied.
         """
-        width = max(1, (total - 1).bit_length())
 
-        async def numbered(distances: Ints, rows: slice) -> list[Ints]:
-            best = await smallest(self.engine, distances, self.neighbours)
-            start = self.engine.constant(first + rows.start, width)
-            return [await widen(self.engine, best.positions, width) + start, best.scores]
+        async def placed(distances: Ints, rows: slice) -> list[Ints]:
+            labels = places[rows].linear(lambda share: np.broadcast_to(share, distances.shape))
+            return list(await smallest(self.engine, distances, self.neighbours, labels))
 
-        return Best(*await self._over_tiles(numbered))
+        return Best(*await self._over_tiles(placed))
 
     async def near_distances(self) -> Ints:
         """Return, for each query, some distances among which its smallest are."""
@@ -119,8 +119,12 @@ class Search:
         return max(1, _COORDINATES_AT_ONCE // spread_length(self.metric))
 
 
+def place_width(rows: int) -> int:
+    return max(1, (rows - 1).bit_length())
+
+
 async def nearest_of(engine: Engine, shortlists: Sequence[Best], neighbours: int) -> Ints:
-    """Return the positions of each query's nearest rows, in a random order."""
+    """Return the places of each query's nearest rows, in a random order."""
     positions, scores = (Ints.concatenate(parts, 1) for parts in zip(*shortlists, strict=True))
     if len(shortlists) == 1 and scores.shape[1] <= neighbours:
         return positions

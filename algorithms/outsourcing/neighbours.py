@@ -13,7 +13,7 @@ from oddfellows.algorithms.knn.fetch import fetch, read_ids
 from oddfellows.algorithms.knn.metric import Metric
 from oddfellows.algorithms.knn.pairs import Engines, assemble_pairs
 from oddfellows.algorithms.knn.records import Records
-from oddfellows.algorithms.knn.search import Search, nearest_of
+from oddfellows.algorithms.knn.search import Search, nearest_of, place_width
 from oddfellows.algorithms.outcome import Kept, Neighbour
 from oddfellows.algorithms.outsourcing.deposit import Deposit, joined, stored_metric
 from oddfellows.algorithms.seat import Seat
@@ -70,14 +70,18 @@ async def answer_queries(
         engine = engines.committee
         asked = await split(engine, metric, asker, records.points, queries)
         points = engine.placeholder((spread_length(metric), total), metric.width)
+        places = engine.placeholder((total,), place_width(total))
         if engine.inside:
             points = engine.adopt(joined(seat.deposits, "points", axis=1), metric.width)
+            places = engine.adopt(joined(seat.deposits, "places"), places.width)
+            *firsts, _ = accumulate(sizes.values(), initial=0)
+            places += engine.constant(np.repeat(firsts, list(sizes.values())), places.width)
         search = _search(engine, metric, asked, points, job.neighbours)
         if job.within is not None:
             near = await search.count_within(job.within, answers.count_width(job, total))
             unusual = await answers.tell_unusual(engine, job, near, asker)
             return None if unusual is None else answers.unusual_answer(records, unusual)
-        nearest = await nearest_of(engine, [await search.shortlist(0, total)], job.neighbours)
+        nearest = await nearest_of(engine, [await search.shortlist(places)], job.neighbours)
         seat.begin("select")
         positions = await engine.open(nearest, to=[asker])
         named = await _name(seat, engines, positions, sizes, min(total, queries * job.neighbours))

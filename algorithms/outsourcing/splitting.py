@@ -13,9 +13,9 @@ import pyarrow as pa
 from oddfellows.algorithms.columns import Column, Vector
 from oddfellows.algorithms.counting import coding
 from oddfellows.algorithms.job import Job
-from oddfellows.algorithms.knn.bounds import HomeBounds
+from oddfellows.algorithms.knn.bounds import SAMPLING_SEED, HomeBounds
 from oddfellows.algorithms.knn.distances import spread
-from oddfellows.algorithms.knn.fetch import id_table
+from oddfellows.algorithms.knn.fetch import id_table, scattered_ids
 from oddfellows.algorithms.knn.records import Records, read_records
 from oddfellows.algorithms.outsourcing.deposit import (
     MOST_ROWS,
@@ -30,7 +30,7 @@ from oddfellows.algorithms.table import ID, Table
 from oddfellows.mpc import ring
 from oddfellows.mpc.errors import InputError
 from oddfellows.mpc.network import Array
-from oddfellows.mpc.randomness import SEED_BYTES, Stream
+from oddfellows.mpc.randomness import Stream
 from oddfellows.mpc.slicing import spans, word_count
 
 FEWEST_PADDED = 256
@@ -83,7 +83,7 @@ def prepare(
         if "knn" in forms:
             found["knn"] = _ranked(records, job)
         if "knn-query" in forms:
-            found["knn-query"] = _points(records.shuffled(), job)
+            found["knn-query"] = _searchable(records.shuffled(), job)
     if "counts" in forms:
         rows, found["counts"] = _coded(table, counted_columns(job), pad_to)
     arrays = {(form, name): part for form in found for name, part in found[form].items()}
@@ -137,17 +137,27 @@ def _coded(
 def _ranked(records: Records, job: Job) -> dict[str, Array]:
     """Put the rows with the largest bounds from home first. No later row has a larger one."""
     metric = stored_metric(job)
-    records = records.shuffled(np.zeros(SEED_BYTES, np.uint8))  # Only to sample it.
+    records = records.shuffled(SAMPLING_SEED)
     first = HomeBounds(metric, records.points, job.neighbours).take(max(_LEAST_RANKED, 4 * job.top))
     order = np.concatenate([first.rows, np.setdiff1d(np.arange(len(records)), first.rows)])
     bounds = np.full(len(records) + 1, first.next_bound)
     bounds[: len(first.rows)] = first.nearest[:, -1]
     bounds[-1] = 0
-    return {**_points(records.take(order), job), "bounds": ring.elements(bounds, metric.width)}
+    records = records.take(order)
+    return {
+        "ids": _id_words(records.ids),
+        "points": spread(metric, records.points),
+        "bounds": ring.elements(bounds, metric.width),
+    }
 
 
-def _points(records: Records, job: Job) -> dict[str, Array]:
-    return {"ids": _id_words(records.ids), "points": spread(stored_metric(job), records.points)}
+def _searchable(records: Records, job: Job) -> dict[str, Array]:
+    places, ids = scattered_ids(records.ids)
+    return {
+        "ids": ids.view(np.uint32),
+        "points": spread(stored_metric(job), records.points),
+        "places": places.astype(np.uint32),
+    }
 
 
 def _id_words(ids: pa.Array) -> Array:

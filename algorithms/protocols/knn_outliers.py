@@ -22,7 +22,7 @@ import numpy as np
 
 from oddfellows.algorithms import alignment
 from oddfellows.algorithms.job import Job
-from oddfellows.algorithms.knn.bounds import Candidates, HomeBounds
+from oddfellows.algorithms.knn.bounds import SAMPLING_SEED, Candidates, HomeBounds
 from oddfellows.algorithms.knn.census import count_rows, refuse_too_many
 from oddfellows.algorithms.knn.joining import Unjoined
 from oddfellows.algorithms.knn.metric import Metric, metric_of
@@ -36,13 +36,10 @@ from oddfellows.algorithms.plan import COORDINATOR, Cost, Roles, Terms
 from oddfellows.algorithms.seat import Seat
 from oddfellows.mpc.engine import assemble
 from oddfellows.mpc.network import Array, together
-from oddfellows.mpc.randomness import SEED_BYTES
 from oddfellows.mpc.shares import Ints
 from oddfellows.mpc.topk import kth_smallest
 
 NO_SCORES = "Nobody learns a row's distance to its neighbours, so the outliers have no scores."
-# A site's order of rows only serves its own sampling. A fixed one lets ties fall alike in each run.
-_SAMPLING_SEED = np.zeros(SEED_BYTES, np.uint8)
 
 
 def terms(job: Job, roles: Roles) -> Terms:
@@ -88,7 +85,7 @@ async def _horizontal(seat: Seat, metric: Metric) -> tuple[list[Finding], list[s
     job = seat.plan.job
     seat.begin("read")
     records = await asyncio.to_thread(read_records, seat.table, metric)
-    records = await asyncio.to_thread(records.shuffled, _SAMPLING_SEED)
+    records = await asyncio.to_thread(records.shuffled, SAMPLING_SEED)
     sizes = {party: size for party, size in (await count_rows(seat, len(records))).items() if size}
     refuse_too_few(job, sizes)
     _refuse_past_limits(seat, sizes, schedule(job, sizes)[:1])

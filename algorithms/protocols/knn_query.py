@@ -1,8 +1,8 @@
 """The nearest rows to an asker's queries, among rows that other parties hold.
 
 The asker and each holder compute shared distances between them, and the committee picks the
-smallest. The asker is told where they are in secretly shuffled tables, and fetches the ids there
-from every holder alike.
+smallest. The asker is told where their ids are in secretly shuffled tables, and fetches from every
+holder alike. Ties are broken by another secret order, so those places say nothing of them.
 
 Inputs: the asker's table holds the queries. Every table is private.
 Reveals: to every node, each party's row count, which for the asker is the number of queries; in a
@@ -23,12 +23,12 @@ from oddfellows.algorithms import alignment
 from oddfellows.algorithms.job import Job
 from oddfellows.algorithms.knn import answers
 from oddfellows.algorithms.knn.census import count_rows
-from oddfellows.algorithms.knn.fetch import fetch, id_table, read_ids, refuse_long_ids
+from oddfellows.algorithms.knn.fetch import fetch, read_ids, refuse_long_ids, scattered_ids
 from oddfellows.algorithms.knn.joining import Unjoined
 from oddfellows.algorithms.knn.metric import Metric, metric_of
 from oddfellows.algorithms.knn.pairs import Engines, Meeting, Owners, assemble_pairs
 from oddfellows.algorithms.knn.records import Records, read_records
-from oddfellows.algorithms.knn.search import Search, nearest_of
+from oddfellows.algorithms.knn.search import Search, nearest_of, place_width
 from oddfellows.algorithms.outcome import Kept, Neighbour, Outcome
 from oddfellows.algorithms.plan import COORDINATOR, Cost, Roles, Terms
 from oddfellows.algorithms.seat import Seat
@@ -74,6 +74,8 @@ class _Query:
     asker: str
     records: Records
     """The asker's queries, or a holder's rows."""
+    places: Array | None
+    """Where each of a holder's rows is in `ids` or, without `id`, in the holder's own table."""
     ids: Array | None
     """A holder's `id_table`, if ids may be fetched from it."""
     queries: int
@@ -114,9 +116,13 @@ class _Query:
     async def _nearest(self, engines: Engines) -> Ints:
         searches = self._searches(engines)
         *firsts, total = accumulate(self.sizes.values(), initial=0)
-        found = await together(
-            search.shortlist(first, total) for search, first in zip(searches, firsts, strict=True)
-        )
+
+        async def shortlist(search: Search, holder: str, first: int) -> Best:
+            mine = None if self.places is None else first + self.places
+            places = await search.engine.input(holder, mine, (search.rows,), place_width(total))
+            return await search.shortlist(places)
+
+        found = await together(map(shortlist, searches, self.sizes, firsts))
         shortlists = [
             Best(*[await engines.hand_over(search.engine, part) for part in best])
             for search, best in zip(searches, found, strict=True)
@@ -175,17 +181,19 @@ async def _horizontal(seat: Seat, metric: Metric) -> _Query:
     job = seat.plan.job
     asker, holders = _sides(job, seat.plan.roles)
     seat.begin("read")
-    records, ids = await asyncio.to_thread(read_records, seat.table, metric), None
+    records, places, ids = await asyncio.to_thread(read_records, seat.table, metric), None, None
     if seat.net.me == asker:
         answers.refuse_repeated_ids(records)
-    elif job.id is not None and job.within is None:
-        # Without `id` a row's position is its name, and all that the asker is told.
+    elif job.within is None:
         records = await asyncio.to_thread(records.shuffled)
-        ids = await asyncio.to_thread(id_table, records.ids)
+        if job.id is None:  # A row's number is its name, and there is nothing to fetch.
+            places = records.ids.cast("int64").to_numpy() - 1
+        else:
+            places, ids = await asyncio.to_thread(scattered_ids, records.ids)
     counts = await count_rows(seat, len(records))
     sizes = {holder: counts[holder] for holder in holders if counts[holder]}
     await _commit(seat, holders, counts[asker], sum(sizes.values()))
-    return _Query(job, metric, asker, records, ids, counts[asker], sizes)
+    return _Query(job, metric, asker, records, places, ids, counts[asker], sizes)
 
 
 async def _vertical(seat: Seat, metric: Metric) -> _Query:
@@ -203,11 +211,13 @@ async def _vertical(seat: Seat, metric: Metric) -> _Query:
     await _commit(seat, holders, queries, tables.most_common)
     count, mine = await tables.join(seat)
     if mine is not None:
-        # The order of alignment follows from the ids, so a position in it tells of the others.
+        # The order of alignment follows from the ids, so ties broken by it would tell of others.
         records = await asyncio.to_thread(mine.shuffled, await _common_seed(seat, holders))
-    ids = await asyncio.to_thread(id_table, records.ids) if names_rows else None
+    places, ids = (
+        await asyncio.to_thread(scattered_ids, records.ids) if names_rows else (None, None)
+    )
     sizes = {holders[0]: count} if count else {}
-    return _Query(job, metric, asker, records, ids, queries, sizes, tables.parts)
+    return _Query(job, metric, asker, records, places, ids, queries, sizes, tables.parts)
 
 
 async def _common_seed(seat: Seat, holders: list[str]) -> Array:

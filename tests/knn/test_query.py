@@ -186,6 +186,17 @@ def test_positions_say_nothing_of_a_row(partition):
     assert len({position() for _ in range(4)}) > 1
 
 
+@pytest.mark.parametrize("named", ["id", None])
+@pytest.mark.parametrize("partition", SPLITS)
+def test_positions_do_not_show_how_many_rows_are_tied(partition, named):
+    """If the earliest won and its place were opened, these would be 0 to 19."""
+    holders, setup = {"north": line([7] * 400)}, SETUPS["two and a helper"]
+    settings = {"partition": partition, "id": "id" if partition == "vertical" else named}
+    with recorded_openings() as log:
+        ask(line([0], "q"), holders, LINE, setup, neighbours=20, **settings)
+    assert next(entry.value for entry in log if entry.module == "knn_query").max() >= 100
+
+
 def test_the_comparisons_that_the_asker_sees_do_not_rank_its_neighbours():
     """Of two rows, both are neighbours. Whichever comparison is opened, either may come first."""
     agreements = set()

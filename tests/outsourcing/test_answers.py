@@ -46,9 +46,10 @@ def test_a_public_table_is_read_at_shared_places(committee, size, fan):
     shares["a"] = np.bitwise_xor.reduce([words, *shares.values()])
 
     async def circuit(engine):
-        if engine.inside:
-            shared = Bits(shares[engine.me], (70,), frozenset(members))
-            return await engine.open(await look_up(engine, shared, tables), to=["a"])
+        if not engine.inside:
+            return None
+        shared = Bits(shares[engine.me], (70,), frozenset(members))
+        return await engine.open(await look_up(engine, shared, tables), to=["a"])
 
     expected = np.take_along_axis(tables, places[:, None], axis=2).swapaxes(0, 1)
     np.testing.assert_array_equal(compute(COMMITTEES[committee], circuit)["a"], expected)

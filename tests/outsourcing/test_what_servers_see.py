@@ -67,6 +67,14 @@ def test_the_places_that_servers_are_told_say_nothing_of_the_winners():
         assert stats.chisquare(np.bincount(places.astype(int) // 32, minlength=8)).pvalue > 1e-7
 
 
+def test_the_places_that_an_asker_is_told_do_not_show_how_many_rows_are_tied():
+    table, columns = knn.numeric_table(np.full((400, 1), 7))
+    job = {"algorithm": "knn-query", "asker": "asker", "neighbours": 20, "columns": columns}
+    with recorded_openings() as log:
+        run_job(job, {"north": table, "asker": table[:1]})
+    assert next(one.value for one in log if one.module == "neighbours").max() >= 100
+
+
 def test_shares_of_lists_are_random_and_of_one_length():
     table = horizontal.categories(300)
     job = horizontal.avf_job(table, top=150, reveal="ids")
