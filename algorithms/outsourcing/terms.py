@@ -15,14 +15,19 @@ Facts = tuple[str, ...]
 
 def terms(job: Job, roles: Roles) -> Terms:
     _check(job)
-    owner: Facts = (f"which of its own rows are in the top {job.top:,}, when it collects them",)
+    owner: Facts = (
+        "whose data took part",
+        f"which of its own rows are in the top {job.top:,}, when it collects them",
+    )
     sizes: Facts = ("each owner's row count",)
     counts: Facts = ()
+    dealt: Facts = ()
     cost = Cost(exact_jobs=1)
     if job.counts_values:
         noisy = job.exact_epsilon is not None
         cost = Cost(job.exact_epsilon or Fraction(0), exact_jobs=1, exact_counts=not noisy)
         sizes = ("each owner's row count as it was padded",)
+        dealt = ("the sizes of the job's counts, noise and scores",)
         counts = (
             f"the pooled counts, with noise (ε = {job.epsilon:g} in all)"
             if noisy
@@ -42,7 +47,7 @@ def terms(job: Job, roles: Roles) -> Terms:
     disclosed = {
         **dict.fromkeys(roles.owners, (*counts, *owner)),
         **dict.fromkeys(roles.parties, (sizes[0], describe_answer(job))),
-        **dict.fromkeys(roles.helpers, sizes),
+        **dict.fromkeys(roles.helpers, (*sizes, *dealt)),
         **dict.fromkeys((first, second), (*sizes, *counts)),
         f"{first} and {second}, if they collude": (everything,),
         COORDINATOR: ("whose data took part", *counts, *revealed),

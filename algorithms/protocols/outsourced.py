@@ -3,9 +3,10 @@
 Inputs: each server's shares of the owners' tables. An asker's table holds its queries.
 Reveals: to every node, whose data takes part, and each owner's row count, which is padded for a
     count-based job. To the servers and the coordinator, the released counts. To the servers and
-    their dealer, the number of queries or of passes. To an asker, what `knn_query` does. To an
-    owner, once it collects both shares of its list, the released counts and which of its rows are
-    in the top k. To the coordinator, what `reveal` says. The servers learn no id, no score, and
+    their dealer, the number of queries or of passes, and the sizes of counts and scores. To an
+    asker, what `knn_query` does. To an owner, once it collects both shares of its list, the
+    released counts and which of its rows are in the top k. To owners and the coordinator, whose
+    data took part. To the coordinator, what `reveal` says. The servers learn no id, no score, and
     not whose rows are outliers.
 Assumes: nodes follow the protocol, and the two servers do not pool what they see: together they
     can read everything. A dealer, if there is one, colludes with neither.

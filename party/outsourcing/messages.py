@@ -32,6 +32,8 @@ class Manifest(Message):
     upload: Upload
     layout: Layout
     policy: Policy
+    collusion: int
+    """What the owner's roster said. The owner is not there to agree to a later one."""
     checksum: int = 0
     """The CRC-32 of this server's shares. Damage would otherwise pass for other data."""
 

@@ -51,8 +51,12 @@ class Owner:
             folder = site.folder
             with open_table(dataset, plan.job, folder=folder, scratch=folder, strict=True) as table:
                 prepared = prepare(table, plan.job, dataset.algorithms, pad_to)
-            policy = _policy(dataset, plan.job)
-            manifest = Manifest(upload=secrets.token_hex(16), layout=prepared.layout, policy=policy)
+            manifest = Manifest(
+                upload=secrets.token_hex(16),
+                layout=prepared.layout,
+                policy=_policy(dataset, plan.job),
+                collusion=self._membership.roster.collusion,
+            )
             _stage(servers, manifest, prepared)
             # The node stops spending before its ledger is read, so the servers miss no cost.
             site.custodies.begin(custody)

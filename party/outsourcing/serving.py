@@ -63,15 +63,19 @@ class ServerSite(Site):
 
     def _stored(self, plan: Plan) -> Stored:
         """The datasets that a job runs on. There are none unless this site is its server."""
-        if self.name not in (plan.job.servers or ()):
+        if self.name not in (servers := set(plan.job.servers or ())):
             return []
         name = self.dataset_name(plan)
         hosted = self.hosting(name).owners
         stores = [Store(self.folder, owner, name) for owner in plan.roles.owners if owner in hosted]
-        stored = [(store, manifest) for store in stores if (manifest := store.manifest())]
+        stored = [
+            (store, manifest)
+            for store in stores
+            if (manifest := store.manifest()) and set(manifest.layout.job.servers or ()) == servers
+        ]
         if not stored:
             raise RefusedError(
-                f"{self.name} refuses the job: it stores no dataset {name!r}",
+                f"{self.name} refuses the job: it stores no dataset {name!r} for these servers",
                 hint="have its owners run `oddfellows outsource DIR JOB`",
             )
         return stored
@@ -80,6 +84,12 @@ class ServerSite(Site):
         owner, job = store.owner, plan.job
         self.check_cost(plan, store, manifest, plan.terms.costs[owner])
         manifest.layout.check(owner, job)
+        if (dealer := plan.roles.committee.dealer) and manifest.collusion > 1:
+            raise RefusedError(
+                f"{owner} refuses the job: {dealer} and one server could read its table if they "
+                f"colluded, and it outsourced under a collusion of {manifest.collusion}",
+                hint=f"to allow it, {owner} would run `oddfellows outsource` under the new roster",
+            )
         if manifest.policy.approval and not self.ledger.is_approved(
             approval_key(store, job.digest)
         ):

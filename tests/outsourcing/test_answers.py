@@ -145,6 +145,21 @@ def test_a_job_that_does_not_fit_the_shares_is_refused(changes, cause):
         run_job({**KNN, **changes}, {"north": knn.mixed_table(9)}, stored_for={"north": KNN})
 
 
+def test_the_stored_format_is_version_one():
+    """Servers keep shares across releases. If this changes, so must `Manifest.version`."""
+    columns = {"ward": {"values": ["a", "b"]}, "age": {"range": [0, 10], "step": 1}}
+    job = load_job({"algorithm": "knn", "id": "id", "neighbours": 1, "columns": columns})
+    table = pa.table({"id": ["x"], "ward": ["b"], "age": [3]})
+    arrays = splitting.prepare(MemoryTable(table, job), job, ["avf", "knn-query"]).arrays
+    assert {part.dtype for key, part in arrays.items() if key[1] != "tallies"} == {np.dtype("<u4")}
+    for form in ("knn", "knn-query"):
+        assert arrays[form, "ids"].tobytes() == b"x".ljust(64)
+        assert arrays[form, "points"].ravel().tolist() == [3, 0, 0, 1, 0, 0, 3**2 + 10**2 // 2]
+    assert arrays["knn", "bounds"].tolist() == [201, 0]
+    assert arrays["counts", "codes"][:, :2].tolist() == [[1, 4], [4609, 15_364]]
+    assert np.flatnonzero(arrays["counts", "tallies"]).tolist() == [1, 4 + 4609]
+
+
 @pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_VALUES"])
 @pytest.mark.parametrize("job", [KNN, {"epsilon": 1.0, "columns": COUNTED}], ids=["knn", "avf"])
 def test_a_table_past_a_limit_is_refused(job, limit, monkeypatch):

@@ -235,6 +235,24 @@ def test_a_job_at_a_server_cannot_outrun_withdrawal(scene):
     assert scene.spent("A").epsilon == 0
 
 
+def test_a_new_roster_cannot_bring_in_a_dealer_behind_the_owners_back(scene):
+    """A dealer and one server could read everything, and the owner agreed to no such risk."""
+    scene.owner().outsource(scene.job)
+    dealt = make_plan(load_job(scene.job), OWNERS, (*SERVERS, "C"), collusion=1)
+    for server in SERVERS:
+        with pytest.raises(RefusedError, match="under a collusion of 4"):
+            ServerSite(scene.cluster.root / server).check(dealt)
+
+
+def test_data_that_a_server_shares_with_another_is_left_out(scene):
+    for name in OWNERS:
+        scene.owner(name).outsource(scene.job)
+    scene.store("B", "south").withdraw()
+    manifest = scene.store("A", "south").folder / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('["A","B"]', '["A","C"]'))
+    assert "The servers held data from north." in scene.run().notes
+
+
 def test_replace_and_withdraw(scene, capsys):
     scene.allow("north", reveal="ids")
     scene.allow("south", reveal="ids")
