@@ -35,8 +35,8 @@ def read_pairs(path: Path) -> list[tuple[str, str]]:
 
 def _rows(text: str, separator: str) -> Rows:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
-    return {line: cells for line, cells in rows.items() if any(cells)}
+    rows = enumerate(([cell.strip() for cell in row] for row in reader), 1)
+    return {line: cells for line, cells in rows if any(cells)}
 
 
 def _pairs(rows: Rows, places: list[int], width: int, path: Path) -> list[tuple[str, str]]:
