@@ -28,7 +28,7 @@ class Model:
         self.high = sum(int(lookup.scores.max()) for lookup in self.lookups)
         reach = sum(int(np.abs(lookup.scores).max()) for lookup in self.lookups)
         # The gap between two scores must fit too.
-        self._type = np.int32 if reach < 2**31 else np.int64
+        self._type = np.int32 if reach < 2**30 else np.int64
         self.column_tables: dict[str, Array] = {}
         self.grid_tables: list[tuple[Grid, Array]] = []
         for lookup in self.lookups:

@@ -36,18 +36,21 @@ __all__ = ["run", "terms"]
 async def run(seat: Seat) -> Outcome:
     seat.begin("read")
     reading = asyncio.ensure_future(_read_and_commit(seat))
-    try:
-        async with assemble(seat.net, seat.plan.roles.committee) as engine:
-            pool = Pool(engine, seat.net, seat.plan)
-            clusters = await _cluster(seat, pool, reading)
-            if seat.table is None:
-                await together([pool.assist(), _finish(reading)])
-                return Outcome()
-            fit = await _fit(seat, pool, cast(Awaitable[Rows], reading), clusters)
-            cut = {"exact": _exact_cutoff, "private": _private_cutoff, "site": _site_cutoff}
-            verdict = await cut[seat.plan.job.cutoff](seat, pool, fit)
-    finally:
-        reading.cancel()
+    # Noise is drawn while the table is read. Whichever fails first ends the other.
+    steps: list[Awaitable[object]] = [reading, _compute(seat, reading)]
+    return cast(Outcome, (await together(steps))[-1])
+
+
+async def _compute(seat: Seat, reading: Awaitable[Rows | None]) -> Outcome:
+    async with assemble(seat.net, seat.plan.roles.committee) as engine:
+        pool = Pool(engine, seat.net, seat.plan)
+        clusters = await _cluster(seat, pool, reading)
+        if seat.table is None:
+            await pool.assist()
+            return Outcome()
+        fit = await _fit(seat, pool, cast(Awaitable[Rows], reading), clusters)
+        cut = {"exact": _exact_cutoff, "private": _private_cutoff, "site": _site_cutoff}
+        verdict = await cut[seat.plan.job.cutoff](seat, pool, fit)
     return await asyncio.to_thread(_outcome, seat, fit, verdict)
 
 
@@ -81,10 +84,6 @@ async def _read_and_commit(seat: Seat) -> Rows | None:
         rows = await asyncio.to_thread(coding.read, seat.table, seat.plan.job.columns)
     await seat.commit(Cost())
     return rows
-
-
-async def _finish(reading: Awaitable[Rows | None]) -> None:
-    await reading
 
 
 async def _cluster(seat: Seat, pool: Pool, reading: Awaitable[Rows | None]) -> coding.ClusterModels:
