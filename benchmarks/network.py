@@ -1,4 +1,4 @@
-"""The links, the commands around a small job, and a job over a wide-area network."""
+"""The links, the commands around a small job, refusals, and a job over a wide-area network."""
 
 import csv
 import gzip
@@ -16,6 +16,7 @@ from proxy import DelayingProxy
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.cluster import COMMAND, SITES, Cluster
+from support.limits import PAST, past
 
 EXCHANGES = 200
 ARRAY_BYTES = 16 << 20
@@ -80,6 +81,13 @@ def commands(root):
         yield "run --dry-run", f"{seconds(command(*run, '--dry-run'), 5):.2f}"
 
 
+def refusals(root):
+    for limit in PAST:
+        simulate = past(limit, root)
+        assert simulate().returncode == 2
+        yield limit.lower().replace("_", " "), f"{seconds(simulate, 3):.2f}"
+
+
 def wide_area(root):
     for collusion in (2, 1):
         folder = root / f"collusion-{collusion}"
@@ -98,5 +106,6 @@ if __name__ == "__main__":
     print_table(["Two processes, mutual TLS", "Median"], links())
     with tempfile.TemporaryDirectory() as scratch:
         print_table(["Whole command, lymphography", "Seconds"], commands(Path(scratch, "small")))
+        print_table(["`simulate`, one step past the limit of", "Seconds"], refusals(Path(scratch)))
         header = ["Adult at 80 ms and 100 Mbit/s: collusion", "Seconds", "Rounds", "MB"]
         print_table(header, wide_area(Path(scratch)))

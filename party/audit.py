@@ -7,7 +7,6 @@ of the last line, so a log that was cut short shows too, and so does a ledger th
 import hashlib
 import mmap
 import os
-import sqlite3
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +15,7 @@ from typing import BinaryIO, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from oddfellows.algorithms.plan import Cost
-from oddfellows.party.ledger import RESTORE, Hold, Ledger
+from oddfellows.party.ledger import RESTORE, Hold, Ledger, audit_head, set_audit_head
 from oddfellows.party.storage import StorageError, writing
 
 FILE = "audit.jsonl"
@@ -67,26 +66,34 @@ class AuditLog:
         self.path.touch(mode=0o600, exist_ok=False)
 
     def append(self, event: Event) -> None:
+        while not self._append_if_level(event):
+            pass
+
+    def _append_if_level(self, event: Event) -> bool:
+        """If the ledger is an entry behind, only level it: one more failure would make that two."""
         with (
             self._ledger.transaction() as database,
             writing("the audit log"),
             self.path.open("a+b") as file,
         ):
-            number, previous = _catch_up(_head(database), _last_line(file))
+            head = audit_head(database)
+            number, previous = _catch_up(head, _last_line(file))
+            if (number, previous) != head:
+                set_audit_head(database, number, previous)
+                return False
             now = datetime.now(UTC).replace(microsecond=0)
             entry = Entry(version=1, number=number + 1, time=now, previous=previous, **dict(event))
             line = entry.model_dump_json(exclude_none=True).encode()
             file.write(line + b"\n")
             file.flush()
             os.fsync(file.fileno())
-            database.execute(
-                "UPDATE audit_head SET number = ?, hash = ?", (entry.number, _hash(line))
-            )
+            set_audit_head(database, entry.number, _hash(line))
+        return True
 
     def read(self) -> tuple[list[Entry], list[str]]:
         """Return every entry that can be read, and each way in which the chain is broken."""
         with self._ledger.transaction() as database:
-            head = _head(database)
+            head = audit_head(database)
             lines = self._lines()
         entries, breaks = _follow(lines)
         number, last = _catch_up(head, lines[-1] if lines else b"")
@@ -99,7 +106,7 @@ class AuditLog:
         lines = self._lines()
         entries, breaks = _follow(lines)
         with suppress(StorageError), self._ledger.transaction() as database:
-            number, digest = _head(database)
+            number, digest = audit_head(database)
             if number and digest not in map(_hash, lines):
                 breaks.append(f"it lacks entry {number}, which the ledger knows of")
         if breaks or not entries:
@@ -116,11 +123,6 @@ class AuditLog:
 
     def _lines(self) -> list[bytes]:
         return self.path.read_bytes().split(b"\n")[:-1] if self.path.exists() else []
-
-
-def _head(database: sqlite3.Connection) -> tuple[int, str]:
-    number, digest = database.execute("SELECT number, hash FROM audit_head").fetchone()
-    return number, digest
 
 
 def _follow(lines: list[bytes]) -> tuple[list[Entry], list[str]]:

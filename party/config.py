@@ -23,6 +23,7 @@ EXAMPLE = """
 # [datasets.admissions]
 # source = "admissions.csv"                 # a file, from this folder, or a database URL
 # columns = ["patient_id", "ward", "age"]   # all that a job may name
+# id = "patient_id"                         # the only one that may be disclosed as an id
 # algorithms = ["avf", "hbos"]
 # budget = 10.0                             # total epsilon, over all jobs, for good
 # exact_jobs = 20                           # total jobs with an exact answer
@@ -106,6 +107,7 @@ def granting(job: Job, source: str, **reading: Any) -> Dataset:
     return Dataset(
         source=source,
         columns=tuple(job.named_columns),
+        id=job.id,
         algorithms=(job.algorithm,),
         budget=float(job.exact_epsilon or 0),
         delta_budget=1.0,

@@ -4,6 +4,7 @@ A cost is first held, in memory, so that racing jobs cannot overspend and a cras
 then committed to SQLite, and never refunded.
 """
 
+import hashlib
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -29,6 +30,7 @@ CREATE TABLE spent (
 CREATE TABLE approvals (digest TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE audit_head (number INTEGER, hash TEXT);
 INSERT INTO audit_head VALUES (0, '');
+CREATE TABLE seal (digest TEXT);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
@@ -57,6 +59,8 @@ class Ledger:
         self.path.touch(mode=0o600, exist_ok=False)
         with closing(sqlite3.connect(self.path)) as database:
             database.executescript(SCHEMA)
+            _seal(database)
+            database.commit()
 
     def rebuild(self, job_ids: Iterable[str], spent: Iterable[Hold], head: tuple[int, str]) -> None:
         """Replace the ledger, in one step, with one that holds just this."""
@@ -67,7 +71,7 @@ class Ledger:
                 database.executemany("INSERT INTO jobs VALUES (?)", zip(set(job_ids)))
                 for hold in spent:
                     _spend(database, hold)
-                database.execute("UPDATE audit_head SET number = ?, hash = ?", head)
+                set_audit_head(database, *head)
             self.path.with_name(f"{FILE}-journal").unlink(missing_ok=True)
             draft.path.replace(self.path)
             flush(self.path.parent)
@@ -83,9 +87,12 @@ class Ledger:
                 database.execute("PRAGMA synchronous = EXTRA")
                 database.execute("BEGIN IMMEDIATE")
                 _check_version(database)
+                _check_seal(database)
                 yield database
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERR")):
+            # Text that cannot be decoded is Python's own error, which has no name.
+            name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERR")):
                 raise _damaged() from None
             raise StorageError(
                 f"cannot write the ledger: {error}",
@@ -175,14 +182,23 @@ def total(costs: Iterable[Cost]) -> Cost:
     return result
 
 
+def audit_head(database: sqlite3.Connection) -> tuple[int, str]:
+    """The number and hash of the audit log's last entry."""
+    match database.execute("SELECT number, hash FROM audit_head").fetchall():
+        case [(int(number), str(digest))]:
+            return number, digest
+    raise _damaged()
+
+
+def set_audit_head(database: sqlite3.Connection, number: int, digest: str) -> None:
+    database.execute("UPDATE audit_head SET number = ?, hash = ?", (number, digest))
+
+
 def _spent(database: sqlite3.Connection, account: str) -> Cost:
     row = database.execute("SELECT * FROM spent WHERE account = ?", (account,)).fetchone()
     if row is None:
         return Cost()
-    try:
-        return Cost(Fraction(row[1]), Fraction(row[2]), int(row[3]), int(row[4]))
-    except (TypeError, ValueError, ZeroDivisionError):
-        raise _damaged() from None
+    return Cost(Fraction(row[1]), Fraction(row[2]), row[3], row[4])
 
 
 def _spend(database: sqlite3.Connection, hold: Hold) -> None:
@@ -192,6 +208,22 @@ def _spend(database: sqlite3.Connection, hold: Hold) -> None:
         (hold.account, str(spent.epsilon), str(spent.delta), spent.exact_jobs, spent.queries),
     )
     database.execute("DELETE FROM approvals WHERE digest = ?", (hold.approval,))
+    _seal(database)
+
+
+def _digest(database: sqlite3.Connection) -> str:
+    rows = database.execute("SELECT * FROM spent ORDER BY account").fetchall()
+    return hashlib.sha256(ascii(rows).encode()).hexdigest()
+
+
+def _seal(database: sqlite3.Connection) -> None:
+    """SQLite checks a file's structure, and would not notice a changed digit."""
+    database.execute("REPLACE INTO seal (rowid, digest) VALUES (1, ?)", (_digest(database),))
+
+
+def _check_seal(database: sqlite3.Connection) -> None:
+    if database.execute("SELECT digest FROM seal").fetchall() != [(_digest(database),)]:
+        raise _damaged()
 
 
 def _check_version(database: sqlite3.Connection) -> None:

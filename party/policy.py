@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Annotated, get_args
@@ -32,11 +33,15 @@ RATIONS = {
 }
 """Each part of a `Cost` that adds up over jobs, and the setting that caps it."""
 
+_ID_NAME = re.compile(r"(.*[\W_])?id")
+
 
 class Policy(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     columns: tuple[str, ...] = ()
+    id: str | None = None
+    """The one column whose cells may leave the site, as the names of rows."""
     algorithms: tuple[str, ...] = ()
     budget: Amount = 0
     delta_budget: Amount = 0
@@ -90,6 +95,8 @@ class Policy(BaseModel):
         levels = get_args(Reveal)
         if levels.index(job.reveal) > levels.index(self.reveal):
             yield f"the coordinator may not hear {job.reveal}", f'reveal = "{job.reveal}"'
+        if job.id and _sends_ids(owner, job) and fold(job.id) != self._id_column():
+            yield f"it may not disclose {job.id!r} as an id", f"id = {_written(job.id)}"
         if cost.exact_counts and not self.exact_counts:
             yield "counts without noise are not allowed", "exact_counts = true"
         key, top = ("neighbours", job.neighbours) if job.asker else ("top", job.top)
@@ -100,6 +107,12 @@ class Policy(BaseModel):
         if job.servers and not set(job.servers) <= set(self.servers):
             cause = f"{' and '.join(job.servers)} could read its table if they colluded"
             yield cause, _adding("servers", list(job.servers))
+
+    def _id_column(self) -> str | None:
+        """If a job chose it, the "ids" that it reveals could be the cells of any column."""
+        if self.id:
+            return fold(self.id)
+        return next(filter(_ID_NAME.fullmatch, map(fold, self.columns)), None)
 
     def _barred_columns(self, job: Job) -> list[str]:
         barred = self._unlisted(job)
@@ -135,6 +148,14 @@ def show_amount(amount: Fraction | int) -> str:
     return str(nearest if Fraction(str(nearest)) >= amount else math.nextafter(nearest, math.inf))
 
 
+def _sends_ids(owner: str, job: Job) -> bool:
+    return job.reveal == "ids" or (job.asker not in (None, owner) and job.within is None)
+
+
+def _written(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
 def _adding(setting: str, names: list[str]) -> str:
     # What is already allowed is the site's own business, so it is not quoted.
-    return f"{setting} = [..., {json.dumps(names, ensure_ascii=False)[1:]}"
+    return f"{setting} = [..., {_written(names)[1:]}"

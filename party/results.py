@@ -1,6 +1,5 @@
 """A site's own results: a folder for each job, which appears whole or not at all."""
 
-import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -17,13 +16,13 @@ from oddfellows.algorithms.outcome import Kept
 from oddfellows.algorithms.plan import Cost
 from oddfellows.algorithms.table import Batches
 from oddfellows.mpc.errors import InputError
-from oddfellows.party.storage import StorageError, flush, writing
+from oddfellows.party.storage import StorageError, flush, load_versioned, writing
 
 JOB_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
-VERSION = 1
 UNFINISHED = ".unfinished"
 SUMMARY = "result.json"
 SCORES = "scores.arrow"
+_RESTORE = "restore it from a backup"
 
 
 class SiteResult(BaseModel):
@@ -82,16 +81,7 @@ class Results:
                 f"{self._folder.parent} has no result for job {job_id!r}",
                 hint=f"list its jobs with `oddfellows party results {self._folder.parent}`",
             )
-        try:
-            content = path.read_bytes()
-            if (version := json.loads(content)["version"]) != VERSION:
-                raise InputError(
-                    f"{path} has format version {version}, and this release reads {VERSION}",
-                    hint="use the release that wrote it",
-                )
-            return SiteResult.model_validate_json(content)
-        except (ValueError, KeyError, TypeError):
-            raise _damaged(path) from None
+        return load_versioned(SiteResult, path, str(path), _RESTORE)
 
     def scores(self, job_id: str) -> Batches | None:
         """Each row's `id` and `score`, where the job gave them."""
@@ -113,8 +103,4 @@ def _read_scores(path: Path) -> Batches:
         with path.open("rb") as file, pa.ipc.open_file(file) as reader:
             yield from map(reader.get_batch, range(reader.num_record_batches))
     except (pa.ArrowInvalid, OSError):
-        raise _damaged(path) from None
-
-
-def _damaged(path: Path) -> StorageError:
-    return StorageError(f"{path} is damaged", hint="restore it from a backup")
+        raise StorageError(f"{path} is damaged", hint=_RESTORE) from None

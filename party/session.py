@@ -17,7 +17,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from oddfellows.algorithms import limits
-from oddfellows.algorithms.job import parse_job
+from oddfellows.algorithms.columns import Clustered
+from oddfellows.algorithms.job import Job, parse_job
 from oddfellows.algorithms.outcome import Outcome
 from oddfellows.algorithms.plan import Cost, Plan, make_plan, protocol_of
 from oddfellows.algorithms.seat import Seat
@@ -114,12 +115,12 @@ class Session:
         try:
             try:
                 report = await self._take_part()
-            except Exception as error:
+            except BaseException as error:
                 await self._on_disk(self._books.__exit__, type(error), error, None)
                 raise
             await self._on_disk(self._books.close)
             log.info("job %.64r from %s: done", self._offer.job_id, self._asker.name)
-        except Exception as error:
+        except BaseException as error:  # A panic in a Rust library is no `Exception`.
             report = wire.Report(stopped=self._explain(error))
         self._host.working.discard(self)
         self._disk.shutdown(wait=False)
@@ -152,7 +153,7 @@ class Session:
         await self._on_disk(booking.save, outcome, meter.seconds, meter.bytes)
 
         finished = wire.Finished(published_json=outcome.published.model_dump_json())
-        if self._host.simulated or (plan.job.counts_values and plan.job.partition == "horizontal"):
+        if self._host.simulated or _has_public_traffic(plan.job):
             finished.traffic.bytes_by_phase.update(meter.bytes)
             finished.traffic.rounds = meter.traffic.rounds
         return wire.Report(finished=finished)
@@ -228,7 +229,7 @@ class Session:
             raise self._interruption.result()
         return task.result()
 
-    def _explain(self, error: Exception) -> wire.Stopped:
+    def _explain(self, error: BaseException) -> wire.Stopped:
         """Log the cause, and return as much of it as may leave the site."""
         stopped = wire.Stopped()
         if isinstance(error, OddfellowsError):
@@ -248,6 +249,13 @@ class Session:
         elif self._agreed_to_spend:
             stopped.budget = wire.Stopped.AGREED
         return stopped
+
+
+def _has_public_traffic(job: Job) -> bool:
+    """Whether no message's size rests on a site's rows, as that of its own cluster model does."""
+    clusters = [column for column in job.columns.values() if isinstance(column, Clustered)]
+    fits_alone = any(column.scope == "local" for column in clusters)
+    return job.counts_values and job.partition == "horizontal" and not fits_alone
 
 
 _CODES = (

@@ -282,6 +282,7 @@ class Booking:
     def hold_more(self, cost: Cost) -> None:
         """Hold a cost that was not known until the job began, or refuse."""
         site, job, dataset = self.site, self.request.plan.job, self.dataset
+        site.check_custody(self.request.plan)  # The last moment at which a refusal is free.
         if dataset is None or cost == Cost():
             return
         account = str(job.dataset)

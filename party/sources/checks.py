@@ -110,10 +110,12 @@ def _expectation(column: Column) -> tuple[str, str]:
             "correct the cells or the job",
         )
     assert isinstance(column, Ranged)
+    start, end = map(column.show, column.range)
     kind = {"number": "numbers", "date": "dates"}.get(column.unit, "times")
+    spelling = "without units or symbols" if kind == "numbers" else f"like {start}"
     return (
-        f"{kind} from {column.show(column.range[0])} to {column.show(column.range[1])}",
-        "correct the job's `range`, or write the values without units or symbols",
+        f"{kind} from {start} to {end}",
+        f"correct the job's `range`, or write the values {spelling}",
     )
 
 

@@ -1,8 +1,8 @@
 """Excel and OpenDocument workbooks."""
 
 import datetime as dt
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,7 @@ class _Sheet:
     def __init__(self, book: CalamineWorkbook, name: str, path: Path, request: Request) -> None:
         self.name, self.place, self._request = name, f"{path}, sheet {name!r}", request
         self._cells = book.get_sheet_by_name(name, load_merged_cells=False)
-        rows = islice(self._cells.iter_rows(), layout.HEAD_ROWS) if self._cells.height else ()
+        rows = islice(self._rows(lambda problem, hint: None), layout.HEAD_ROWS)
         head = [[spell_cell(cell) or "" for cell in row] for row in rows]
         self.fit, self._index = layout.find_header(head, request) if head else ((0,), 0)
         self.header = request.source.header or (head[self._index] if head else [])
@@ -72,7 +72,7 @@ class _Sheet:
     def read(self, positions: Sequence[int]) -> Batches:
         width = len(self.header)
         read = layout.to_read(positions, width, self._request)
-        rows = islice(self._cells.iter_rows(), self._index + 1, None)
+        rows = islice(self._rows(self._request.complain), self._index + 1, None)
         small = (
             unnamed([_bytes(columns[at]) for at in read])
             for columns in layout.by_column(rows, width)
@@ -80,6 +80,23 @@ class _Sheet:
         batches = numbered(gathered(small), self._index + 2)
         for batch in layout.data_rows(batches, self.header, read, self.place, self._request):
             yield batch.select([*range(len(positions)), len(read)])
+
+    def _rows(self, complain: Callable[[str, str], None]) -> Iterator[list[Any]]:
+        """The library gives up on a whole row for one impossible date. Such a row is blank."""
+        if not self._cells.height:
+            return
+        rows = self._cells.iter_rows()
+        hint = "format its very large numbers as numbers, not as dates or durations"
+        for number in count(1):
+            try:
+                with failing_as(self.place, hint, OverflowError):
+                    row = next(rows, None)
+            except TableError:
+                complain(f"{self.place}, row {number}: a date or duration is out of range", hint)
+                row = [""] * self._cells.width
+            if row is None:
+                return
+            yield row
 
 
 def _bytes(cells: Sequence[Any]) -> pa.Array:

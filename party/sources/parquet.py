@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+import pyarrow as pa
 from pyarrow import parquet
 
+from oddfellows.algorithms.encoding.cells import is_text
 from oddfellows.algorithms.table import Batches
 from oddfellows.party.sources.parts import (
     BATCH_BYTES,
@@ -14,6 +16,7 @@ from oddfellows.party.sources.parts import (
     Request,
     failing_as,
     numbered,
+    unnamed,
 )
 
 
@@ -50,9 +53,18 @@ def _batches(path: Path, names: list[str]) -> Batches:
             read_dictionary=repetitive,
             buffer_size=1 << 16,
             pre_buffer=False,
+            page_checksum_verification=True,
         ) as file:
             for batch in file.iter_batches(rows, columns=names, use_threads=False):
-                yield batch.select(names)
+                yield unnamed([_unchecked(batch[name]) for name in names])
+
+
+def _unchecked(cells: pa.Array) -> pa.Array:
+    """Neither Parquet's writers nor Arrow's reader check that text is UTF-8."""
+    if pa.types.is_dictionary(cells.type):
+        values = _unchecked(cells.dictionary)
+        return pa.DictionaryArray.from_arrays(cells.indices, values, safe=False)
+    return cells.cast(pa.binary()) if is_text(cells.type) else cells
 
 
 def _readable(path: Path) -> AbstractContextManager[None]:

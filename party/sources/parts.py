@@ -20,6 +20,7 @@ from oddfellows.party.sources.options import Source
 
 BATCH_ROWS = 1 << 16
 BATCH_BYTES = 48 << 20
+_NOT_LOGGED = "(not logged; see `party check`)"
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ class Request:
             log.warning("%s; %s", problem, hint)
 
     def quote(self, cells: Sequence[str], most: int = 5) -> str:
-        return "(not logged; see `party check`)" if self.private else listing(cells, most)
+        return _NOT_LOGGED if self.private else listing(cells, most)
 
     def locate(self, header: Sequence[str]) -> dict[str, list[int]]:
         """Return the positions in a header of each folded name, after `rename`."""
@@ -153,11 +154,20 @@ def read_ahead(batches: Batches) -> Batches:
 
 
 @contextmanager
-def failing_as(problem: str, hint: str, *errors: type[Exception]) -> Iterator[None]:
-    """Turn a reading library's errors, which may quote rows, into ones that stay at the site."""
+def failing_as(
+    problem: str, hint: str, *errors: type[Exception], private: bool = False
+) -> Iterator[None]:
+    """Turn a reading library's errors into ones that stay at the site.
+
+    Their words may quote rows, so `private` leaves those out, for a node's log.
+    """
     try:
         yield
-    except (OSError, pa.ArrowException, *errors) as error:
+    except BaseException as error:
+        # A panic in Rust is no `Exception`, and its class cannot be imported.
+        is_panic = type(error).__name__ == "PanicException"
+        if not (is_panic or isinstance(error, (OSError, pa.ArrowException, *errors))):
+            raise
         cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
-        shown = "".join(filter(str.isprintable, cause[:300]))
+        shown = _NOT_LOGGED if private else "".join(filter(str.isprintable, cause[:300]))
         raise TableError(f"{problem}: {shown}", hint=hint) from None

@@ -53,7 +53,11 @@ def open_part(request: Request) -> Part:
 
     def batches(positions: Sequence[int]) -> Batches:
         cells = ", ".join(f"{_selected(*columns[at])} AS c{at}" for at in positions)
-        with _cursor(place, request) as cursor:
+        advice = "check the user's rights, and that a view can compute every row"
+        with (
+            _cursor(place, request) as cursor,
+            failing_as(f"cannot read {place}", advice, dbapi.Error, private=request.private),
+        ):
             hint = {StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(8 << 20)}
             cursor.adbc_statement.set_options(**hint)
             cursor.execute(f"SELECT {cells} FROM {quoted(schema)}.{quoted(table)}")

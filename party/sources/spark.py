@@ -67,7 +67,7 @@ class SparkTable:
 
     def _run(self, encode: Callable[[pa.RecordBatch], pa.RecordBatch]) -> tuple[Rows, int]:
         """Encode every row, and keep the result on the cluster. Only the checks' notes return."""
-        with _running(self._place):
+        with _running(self._place, self._request.private):
             prepare, starts = self._settled(), self._partition_starts()
 
             def work(raws: Batches) -> Batches:
@@ -89,7 +89,8 @@ class SparkTable:
             if self._request.strict and self._wanted.key:
                 self._check_ids(prepare)
             batches = encoded.select("batch").dropna()
-            return _SparkRows(batches if rows else None, encode(prepare.empty()), self._place), rows
+            empty = encode(prepare.empty())
+            return _SparkRows(batches if rows else None, empty, self._request), rows
 
     def _settled(self) -> Preparation:
         """Let one sample settle how each column is written, for every partition alike."""
@@ -131,8 +132,8 @@ class SparkTable:
 class _SparkRows:
     on_cluster = True
 
-    def __init__(self, batches: DataFrame | None, empty: pa.RecordBatch, place: str) -> None:
-        self._batches, self._empty, self._place = batches, empty, place
+    def __init__(self, batches: DataFrame | None, empty: pa.RecordBatch, request: Request) -> None:
+        self._batches, self._empty, self._request = batches, empty, request
 
     def __iter__(self) -> Batches:
         return self.map(lambda batches: batches, self._empty.schema)
@@ -148,7 +149,7 @@ class _SparkRows:
             for batch in step(_at_least(map(_unpacked, blobs), empty)):
                 yield _packed(batch, None)
 
-        with _running(self._place):
+        with _running(self._request.source.source, self._request.private):
             results = self._batches.mapInArrow(work, "batch binary, notes string").persist()
             try:
                 results.count()  # runs the partitions side by side, which fetching them would not
@@ -214,6 +215,8 @@ def _load(request: Request) -> DataFrame:
     )
 
 
-def _running(place: str) -> AbstractContextManager[None]:
+def _running(place: str, private: bool = False) -> AbstractContextManager[None]:
     hint = "check the dataset's `spark` settings, and that the executors have oddfellows installed"
-    return failing_as(f"Spark cannot read {place}", hint, PySparkException, Py4JError)
+    return failing_as(
+        f"Spark cannot read {place}", hint, PySparkException, Py4JError, private=private
+    )

@@ -3,11 +3,13 @@
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 
 from oddfellows.algorithms.table import Batches
+from oddfellows.party.sources.parts import failing_as
 
 MEMORY_BYTES = 64 << 20
 
@@ -29,9 +31,11 @@ class Spool:
             self._held.append(batch)
             return
         start = self._file.tell()
-        with pa.ipc.new_stream(self._file, batch.schema) as writer:
-            writer.write_batch(batch)
-        self._file.flush()
+        # That a table has outgrown memory shows its size, so this error stays at the site too.
+        with failing_as("cannot keep the encoded rows", "check that the node's disk has room"):
+            with pa.ipc.new_stream(self._file, batch.schema) as writer:
+                writer.write_batch(batch)
+            self._file.flush()
         self._spans.append((self._file.tell() - start, start))
 
     def __iter__(self) -> Batches:
@@ -44,4 +48,5 @@ class Spool:
 
     def close(self) -> None:
         self._held.clear()
-        self._file.close()
+        with suppress(OSError):  # On a full disk it tries again to write what is left.
+            self._file.close()

@@ -116,6 +116,12 @@ def test_of_a_count_based_job_it_hears_only_the_noisy_counts(cluster, tmp_path, 
     assert not any(f"{name}-".encode() in everything for name in SITES)
 
 
+def test_it_does_not_hear_how_large_a_sites_cluster_model_is(cluster, tmp_path, heard):
+    group = {"cluster": "dbscan", "of": {"age": [0, 120]}, "radius": 9, "min_samples": 3}
+    run(cluster, tmp_path, {**JOB, "columns": {"group": {**group, "epsilon": 0.5}}}, rows=30)
+    assert [told(heard[name])[0] for name in SITES] == [False] * 3
+
+
 @pytest.mark.parametrize(
     ("kind", "reveal"),
     [("counts", "counts"), ("counts", "ids"), ("knn", "ids"), ("vertical", "ids")],

@@ -124,7 +124,7 @@ def test_what_a_site_holds_stays_out_of_errors_and_logs(cluster, tmp_path, cause
     cluster.await_idle(*SITES)
     shown = [str(failure.value), *map(cluster.log, SITES)]
     shown += [cluster.site(name).audit.path.read_text() for name in SITES]
-    assert ("ValueError" if cause == "a crash" else "no column 'ward'") in cluster.log("south")
+    assert ("Panic" if cause == "a crash" else "no column 'ward'") in cluster.log("south")
     assert not any(MARKER in text for text in shown)
 
 

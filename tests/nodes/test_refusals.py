@@ -28,6 +28,7 @@ from oddfellows.mpc.errors import MemberError, RefusedError
 from oddfellows.protos import node_pb2 as wire
 from support.cluster import COMMAND, JOB, SITES
 
+WARD = {"ward": JOB["columns"]["ward"]}
 START = wire.Order(start=wire.Start())
 
 
@@ -166,6 +167,7 @@ def test_another_version_of_the_protocol_is_refused(cluster, monkeypatch):
         ({"columns": ["id", "ward"]}, {}, "columns"),
         ({"algorithms": ["hbos"]}, {}, "algorithms"),
         ({}, {"reveal": "ids"}, "reveal"),
+        ({"reveal": "ids"}, {"reveal": "ids", "id": "age", "columns": WARD}, 'id = "age"'),
         ({"max_top": 2}, {}, "max_top"),
         ({"exact_jobs": 0}, {}, "exact_jobs"),
         ({}, {"epsilon": inf}, "exact_counts"),

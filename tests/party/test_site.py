@@ -1,11 +1,10 @@
 import json
-import resource
 import shutil
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from fractions import Fraction
 
 import pyarrow as pa
@@ -19,6 +18,7 @@ from oddfellows.mpc.errors import InputError, MemberError, RefusedError, TableEr
 from oddfellows.party.config import Dataset, SiteConfig, load_config, write_config
 from oddfellows.party.site import Site, create_site
 from oddfellows.party.storage import StorageError
+from support.disks import disk_full_at
 
 JOB = {"dataset": "visits", "id": "id", "epsilon": 0.5, "columns": {"ward": {"values": ["a"]}}}
 QUERY = {"algorithm": "knn-query", "asker": "south", "epsilon": None}
@@ -82,6 +82,22 @@ def test_a_refusal_names_the_line_that_lifts_it(site, asked, line, granted):
 def test_a_dataset_that_grants_nothing_allows_nothing():
     with pytest.raises(RefusedError, match=r"avf is not allowed.*'ward'.*budget.*exact_jobs"):
         Dataset(source="x.csv").check("north", plan().job, plan().terms.costs["north"], Cost())
+
+
+@pytest.mark.parametrize("asking", [{"reveal": "ids"}, QUERY])
+def test_a_job_cannot_pass_off_another_column_as_the_id(site, asking):
+    policy = {"algorithms": ["avf", "knn-query"], "askers": ["south"], "reveal": "ids"}
+    policy["columns"] = ["ward", "patient_id", "diagnosis", "drug_id"]
+    write_config(site.folder, config(**policy))
+    site.check(plan(id="Patient_ID", **asking))
+    for column in ("diagnosis", "drug_id"):
+        site.check(plan(id=column))
+        with pytest.raises(RefusedError, match=f'may not disclose(?s:.*)id = "{column}"'):
+            site.check(plan(id=column, **asking))
+    write_config(site.folder, config(id="drug_id", **policy))
+    site.check(plan(id="drug_id", **asking))
+    with pytest.raises(RefusedError, match="may not disclose"):
+        site.check(plan(id="patient_id", **asking))
 
 
 def test_a_vertical_job_cannot_see_an_unlisted_column(site):
@@ -245,7 +261,7 @@ def test_stored_formats_are_checked_by_version(site):
     spend(site, "a", plan())
     summary = site.folder / "results/a/result.json"
     summary.write_text(json.dumps(json.loads(summary.read_text()) | {"version": 2}))
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(StorageError, match="format version 2"):
         site.results.load("a")
     sqlite3.connect(site.ledger.path).execute("PRAGMA user_version = 2").connection.close()
     with pytest.raises(StorageError, match="format version 2"):
@@ -264,17 +280,6 @@ def test_a_misspelt_policy_refuses_and_is_explained_at_home(site, caplog):
     assert "did you mean 'approval'" in caplog.text
 
 
-@contextmanager
-def disk_full_at(size):
-    """The system refuses to let any file of this process grow past `size`."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-
 def test_a_full_disk_releases_nothing_and_needs_no_restart(site):
     with pytest.raises(StorageError, match="cannot write"), disk_full_at(0):
         spend(site, "a", plan())
@@ -288,6 +293,44 @@ def test_a_full_disk_releases_nothing_and_needs_no_restart(site):
     spend(site, "c", plan())
     assert site.ledger.spent("visits").epsilon == Fraction(1, 2)
     assert site.audit.read()[1] == []
+
+
+def test_a_disk_with_room_for_the_log_alone_needs_no_recovery(site):
+    """A short line fits in the log's last block, when SQLite's journal no longer does."""
+    for job_id in "abc":
+        with pytest.raises(StorageError, match="cannot write"), disk_full_at(4096):
+            site.rehearse(job_id, "hub", plan())
+    spend(site, "d", plan())
+    assert site.audit.read()[1] == []
+
+
+def test_crashes_in_a_row_while_logging_need_no_recovery(site, monkeypatch):
+    def crash(descriptor):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", crash)
+        for job_id in "abc":
+            with pytest.raises(KeyboardInterrupt):
+                site.rehearse(job_id, "hub", plan())
+    spend(site, "d", plan())
+    entries, breaks = site.audit.read()
+    assert ([entry.job for entry in entries], breaks) == (list("abcddd"), [])
+
+
+def test_no_flipped_bit_makes_a_ledger_forget(site):
+    spend(site, "a", plan(epsilon=0.9))
+    spent, sound = site.ledger.spent("visits"), site.ledger.path.read_bytes()
+    start = sound.index(b"visits9/10")
+    for place in range(start - 8, start + 12):
+        for bit in (1, 128):
+            damaged = bytearray(sound)
+            damaged[place] ^= bit
+            site.ledger.path.write_bytes(damaged)
+            try:
+                assert site.ledger.spent("visits") == spent
+            except StorageError as error:
+                assert "damaged" in error.message
 
 
 @pytest.mark.parametrize("harm", ["edited", "cut short", "lost with the ledger"])

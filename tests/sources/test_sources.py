@@ -3,13 +3,15 @@
 import gzip
 import json
 
+import openpyxl
 import pyarrow as pa
 import pytest
 from pyarrow import csv, parquet
 
 from oddfellows.mpc.errors import TableError
 from oddfellows.party.config import Dataset
-from oddfellows.party.sources import Source, anchored, open_table, spool
+from oddfellows.party.sources import Source, anchored, check_dataset, open_table, spool
+from support.disks import disk_full_at
 from support.postgres import PASSWORD, running_postgres
 from support.reading import (
     VISIT_COLUMNS,
@@ -209,6 +211,46 @@ def test_spooled_rows_outlive_their_source_and_leave_no_file(tmp_path, monkeypat
             assert pa.Table.from_batches(rows).to_pydict() == CLEAN
 
 
+def test_a_full_disk_under_the_spool_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    csv.write_csv(VISITS, path := tmp_path / "a.csv")
+    with pytest.raises(TableError, match="disk has room"), disk_full_at(0):
+        read(path, JOB)
+
+
+@pytest.mark.parametrize("column", ["id", "ward", "cost", "day"])
+@pytest.mark.parametrize("rows", [3, 300])
+def test_parquet_text_that_is_not_utf8_stops_only_a_check(column, rows, tmp_path):
+    cells = pa.array([b"\xff", *[b"1"] * (rows - 1)]).view(pa.string())
+    table = VISITS.take([0] * rows).drop([column]).append_column(column, cells)
+    parquet.write_table(table, path := tmp_path / "a.parquet")
+    with pytest.raises(TableError, match=f"column '{column}'.* is not UTF-8"):
+        check_dataset(Source(source=str(path)), [column], folder=tmp_path)
+    assert read(path, JOB, strict=False)[column][0] == ("\ufffd" if column == "id" else "(other)")
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_named(tmp_path):
+    path = tmp_path / "a.parquet"
+    parquet.write_table(VISITS, path, compression="none", write_page_checksum=True)
+    path.write_bytes(path.read_bytes().replace(b"cardiac", b"cardiaq"))
+    with pytest.raises(TableError, match="checksum"):
+        read(path, JOB)
+
+
+@pytest.mark.parametrize(("number", "shown"), [(1e12, "[h]:mm"), (-1e18, "yyyy-mm-dd hh:mm")])
+def test_an_impossible_date_in_a_sheet_stops_only_a_check(number, shown, tmp_path, monkeypatch):
+    monkeypatch.delenv("RUST_BACKTRACE", raising=False)
+    book = openpyxl.Workbook()
+    for row in [["x", "y"], [1, 1], [2, number], [3, 1]]:
+        book.active.append(row)
+    book.active["B3"].number_format = shown
+    book.save(path := tmp_path / "a.xlsx")
+    job = job_of({"x": {"range": [0, 9]}})
+    with pytest.raises(TableError, match="row 3: a date or duration is out of range"):
+        read(path, job)
+    assert read(path, job, strict=False)["x"] == ["1.0", "3.0"]
+
+
 @pytest.fixture(scope="module")
 def server():
     with running_postgres() as running:
@@ -245,6 +287,14 @@ def test_postgres_types_and_hostile_names(server, login):
     assert found == CLEAN
     odd = read(server.url, job_of({"day": VISIT_COLUMNS["day"]}), False, table="odd", **login)
     assert odd["day"] == ["(other)"]
+
+
+def test_a_cell_that_postgres_quotes_stays_out_of_a_nodes_log(server, login):
+    server.execute("CREATE VIEW broken AS SELECT ward::int AS x FROM visits")
+    for strict in (True, False):
+        with pytest.raises(TableError, match="cannot read the database") as refusal:
+            read(server.url, job_of({"x": {"range": [0, 9]}}), strict, table="broken", **login)
+        assert ("cardiac" in str(refusal.value)) == strict
 
 
 def test_postgres_is_read_in_one_snapshot(server, login):

@@ -33,8 +33,12 @@ def fill_disk():
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
 
 
+class Panic(BaseException):
+    """As a library in Rust raises."""
+
+
 def crash():
-    raise ValueError((FOLDER / "secret").read_text())
+    raise Panic((FOLDER / "secret").read_text())
 
 
 async def garble(net, how):
