@@ -70,17 +70,20 @@ def pyod(algorithm: str) -> np.ndarray:
     return np.array([row[COUNTERPARTS[algorithm]] for row in reference().values()])
 
 
-def main_table(algorithms: list[str], repeats: int) -> Iterator[list[str]]:
-    for algorithm in algorithms:
-        found = areas(algorithm, repeats)
-        ours, theirs = found.mean(axis=0), pyod(algorithm)
+def summary(found: Mapping[str, np.ndarray]) -> Iterator[list[str]]:
+    for algorithm, runs in found.items():
+        ours, theirs, by_run = runs.mean(axis=0), pyod(algorithm), runs.mean(axis=1)
         halves = (slice(None), slice(0, None, 2), slice(1, None, 2))
         pairs = [f"{ours[half].mean():.3f} ({theirs[half].mean():.3f})" for half in halves]
-        yield [
-            algorithm,
-            *pairs,
-            f"{found.mean(axis=1).min():.3f} to {found.mean(axis=1).max():.3f}",
-        ]
+        yield [algorithm, *pairs, f"{by_run.min():.3f} to {by_run.max():.3f}"]
+
+
+def each_set(found: Mapping[str, np.ndarray]) -> Iterator[list[str]]:
+    for at, name in enumerate(reference()):
+        table = public_set(name)
+        pairs = [f"{runs[:, at].mean():.2f} ({pyod(one)[at]:.2f})" for one, runs in found.items()]
+        half = "held out" if at % 2 else "tuning"
+        yield [name, f"{len(table):,} × {len(features(table))}", half, *pairs]
 
 
 def hard_cases(repeats: int) -> Iterator[list[str]]:
@@ -157,7 +160,9 @@ def main() -> None:
         print_table(["How rows are spread", "Alone, no noise", "Joint, ε = 1"], joining())
     else:
         header = ["AUC at ε = 1 (PyOD)", "All 16", "Tuning half", "Held-out half", "Range of runs"]
-        print_table(header, main_table(options.only, options.repeats))
+        found = {algorithm: areas(algorithm, options.repeats) for algorithm in options.only}
+        print_table(header, summary(found))
+        print_table(["Set", "Rows × columns", "Half", *found], each_set(found))
 
 
 if __name__ == "__main__":
