@@ -109,10 +109,10 @@ def _centres():
 def releases() -> dict[str, Release]:
     laplace = partial(Release, EPSILON)
     return {
-        "counts": laplace(500, _histograms(["x", "y"], cutoff="site")),
-        "counts and private cutoff": laplace(700, _histograms(["x"], cutoff="private", top=100)),
-        "DP-DBSCAN, joint": laplace(250, _joint_grid()),
+        "counts": laplace(600, _histograms(["x", "y"], cutoff="site")),
+        "counts and private cutoff": laplace(1500, _histograms(["x"], cutoff="private", top=100)),
+        "DP-DBSCAN, joint": laplace(400, _joint_grid()),
         "DP-DBSCAN, local": laplace(10_000, _full_grid()),
         "DP-DBSCAN, local and sparse": laplace(600, _sparse_grid()),
-        "DPM": Release(DPM_EPSILON, 3000, _centres(), bounds.concentrated(DELTA)),
+        "DPM": Release(DPM_EPSILON, 5000, _centres(), bounds.concentrated(DELTA)),
     }
