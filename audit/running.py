@@ -2,17 +2,14 @@
 
 import asyncio
 import os
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from fractions import Fraction
-from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
 from oddfellows.algorithms.clustering import sampling
 from oddfellows.algorithms.counting import release
-from oddfellows.algorithms.knn import records
-from oddfellows.algorithms.outsourcing import lists
-from oddfellows.mpc import randomness, shuffle, topk
+from oddfellows.mpc import randomness
 from oddfellows.mpc.randomness import Stream
 from support.jobs import run_plan
 from support.members import MEMBER
@@ -70,18 +67,18 @@ def replayed_coins(seeds):
 @contextmanager
 def shuffles_only_by(members):
     """Have everyone else leave rows in place wherever it should draw a secret order."""
-    with ExitStack() as patches:
-        for module in (shuffle, topk, records, lists):
-            patches.enter_context(patch.object(module, "Stream", partial(_stream_of, members)))
-        yield
+    start, permutations = Stream.__init__, Stream.permutations
 
+    def marked(stream, seed=None):
+        start(stream, seed)
+        # An order from a seed is public, or is one that another member must match.
+        stream.skips = seed is None and MEMBER.get(None) not in members
 
-def _stream_of(shufflers, seed=None):
-    return Stream(seed) if seed is not None or MEMBER.get(None) in shufflers else _Unshuffled()
-
-
-class _Unshuffled(Stream):
-    def permutations(self, batch, size):
-        orders = super().permutations(batch, size)
-        orders.sort()
+    def skipped(stream, batch, size):
+        orders = permutations(stream, batch, size)
+        if stream.skips:
+            orders.sort()
         return orders
+
+    with patch.multiple(Stream, __init__=marked, permutations=skipped):
+        yield
