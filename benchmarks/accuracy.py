@@ -126,7 +126,7 @@ def joining() -> Iterator[list[str]]:
 def chart(file: Path, repeats: int) -> Iterator[list[str]]:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
     for algorithm, counterpart in zip(COUNTERPARTS, ("HBOS", "ECOD", "IForest"), strict=True):
         means = [areas(algorithm, repeats, epsilon).mean() for epsilon in EPSILONS]
@@ -137,7 +137,7 @@ def chart(file: Path, repeats: int) -> Iterator[list[str]]:
         yield [algorithm, *(f"{mean:.3f}" for mean in means)]
     axes.set(xlabel="ε", ylabel="mean ROC AUC, 16 sets")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
+    figure.legend(frameon=False, loc="outside lower center", ncols=3)
     figure.savefig(file, dpi=110)
 
 
