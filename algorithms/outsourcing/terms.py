@@ -1,5 +1,7 @@
 """What an outsourced job costs, and who learns what from it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 from oddfellows.algorithms.clustering.columns import declared
@@ -7,7 +9,7 @@ from oddfellows.algorithms.counting.budget import check_limits
 from oddfellows.algorithms.job import Job
 from oddfellows.algorithms.knn.answers import describe_answer
 from oddfellows.algorithms.outsourcing.deposit import stored_metric
-from oddfellows.algorithms.plan import COORDINATOR, Cost, Roles, Terms
+from oddfellows.algorithms.plan import COORDINATOR, Cost, Plan, Roles, Terms
 from oddfellows.mpc.errors import InputError
 
 Facts = tuple[str, ...]
@@ -54,6 +56,11 @@ def terms(job: Job, roles: Roles) -> Terms:
     }
     costs = {**dict.fromkeys(roles.parties, Cost()), **dict.fromkeys(roles.owners, cost)}
     return Terms(costs, disclosed)
+
+
+def as_run(plan: Plan, owners: Sequence[str]) -> Plan:
+    """The plan for reports: a party whose data the servers lack pays and learns nothing."""
+    return replace(plan, terms=terms(plan.job, replace(plan.roles, owners=tuple(owners))))
 
 
 def _check(job: Job) -> None:

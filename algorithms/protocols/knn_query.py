@@ -185,10 +185,9 @@ async def _horizontal(seat: Seat, metric: Metric) -> _Query:
     if seat.net.me == asker:
         answers.refuse_repeated_ids(records)
     elif job.within is None:
-        records = await asyncio.to_thread(records.shuffled)
-        if job.id is None:  # A row's number is its name, and there is nothing to fetch.
-            places = records.ids.cast("int64").to_numpy() - 1
-        else:
+        (places,) = await asyncio.to_thread(Stream().permutations, 1, len(records))
+        records = await asyncio.to_thread(records.take, places)
+        if job.id is not None:  # Otherwise a row's number is its name, and nothing is fetched.
             places, ids = await asyncio.to_thread(scattered_ids, records.ids)
     counts = await count_rows(seat, len(records))
     sizes = {holder: counts[holder] for holder in holders if counts[holder]}

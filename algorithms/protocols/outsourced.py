@@ -50,7 +50,7 @@ async def run(seat: Seat) -> Outcome:
     if job.asker:
         kept = await _query(seat, sizes) or Kept()
         kept = kept.model_copy(update={"notes": [*said, *kept.notes]})
-        return Outcome(Published(notes=said), kept)
+        return Outcome(Published(notes=said, owners=list(sizes)), kept)
     if not job.counts_values:
         filled = {owner: size for owner, size in sizes.items() if size}
         passes.refuse_too_few(job, filled)

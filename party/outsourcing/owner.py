@@ -174,11 +174,12 @@ def _custody(job: Job) -> Custody:
 
 
 def _policy(dataset: Dataset, job: Job) -> Policy:
-    """The servers hear nothing of the source, nor of columns that they do not store."""
+    """The servers hear nothing of the source, nor of columns that they do not store, but `id`."""
     stored = set(map(fold, job.named_columns))
     columns = [name for name in dataset.columns if fold(name) in stored]
     settings = dataset.model_dump(include=set(Policy.model_fields))
-    return Policy.model_validate({**settings, "columns": columns})
+    # An `id` that is left to be inferred could fall on another column among these few.
+    return Policy.model_validate({**settings, "columns": columns, "id": dataset._id_column()})
 
 
 def _stage(servers: Sequence[Server], manifest: Manifest, prepared: Secrets) -> None:

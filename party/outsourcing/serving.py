@@ -2,12 +2,13 @@
 
 import logging
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from oddfellows.algorithms.outcome import Outcome
 from oddfellows.algorithms.outsourcing.deposit import Deposit, form_of
+from oddfellows.algorithms.outsourcing.terms import as_run
 from oddfellows.algorithms.plan import Cost, Plan
 from oddfellows.mpc.errors import InputError, RefusedError
 from oddfellows.party.config import Hosting, load_config
@@ -59,6 +60,7 @@ class ServerSite(Site):
             except BaseException:
                 self.ledger.release(request.job_id)
                 raise
+        request = replace(request, plan=as_run(plan, [store.owner for store, _ in stored]))
         return ServerBooking(self, request, None, deposits=deposits, stored=stored)
 
     def _stored(self, plan: Plan) -> Stored:

@@ -250,7 +250,19 @@ def test_data_that_a_server_shares_with_another_is_left_out(scene):
     scene.store("B", "south").withdraw()
     manifest = scene.store("A", "south").folder / "manifest.json"
     manifest.write_text(manifest.read_text().replace('["A","B"]', '["A","C"]'))
-    assert "The servers held data from north." in scene.run().notes
+    result = scene.run()
+    assert "The servers held data from north." in result.notes
+    scene.owner().collect(scene.owner().site.custodies.of(scene.name))
+    disclosed = scene.cluster.site("north").results.load(result.job).disclosed
+    assert disclosed.keys() & {"north", "south", "east"} == {"north"}
+
+
+def test_the_servers_disclose_no_id_that_the_owner_would_not(scene):
+    """They are told only of stored columns, which must not make another one the owner's id."""
+    scene.allow("north", columns=["case_id", "id", "ward", "age"], reveal="ids")
+    scene.owner().outsource(scene.job)
+    with pytest.raises(RefusedError, match="may not disclose 'id'"):
+        scene.run(reveal="ids")
 
 
 def test_replace_and_withdraw(scene, capsys):
