@@ -231,6 +231,8 @@ class Session:
 
     def _explain(self, error: BaseException) -> wire.Stopped:
         """Log the cause, and return as much of it as may leave the site."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
         stopped = wire.Stopped()
         if isinstance(error, OddfellowsError):
             detail = str(error)
