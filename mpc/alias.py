@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from oddfellows.mpc.engine import Engine
+from oddfellows.mpc.lookup import one_hot
 from oddfellows.mpc.network import Array
 from oddfellows.mpc.shares import Bits
 from oddfellows.mpc.slicing import word_count
@@ -48,7 +49,8 @@ async def draw(
     tosses = engine.random_bits((precision, len(weights)), shape)
 
     tables = [_two_tables(row, precision) for row in weights]
-    buckets = (await _one_hot(engine, numbers)).linear(partial(_look_up, tables, words))
+    hot = await one_hot(engine, numbers, 1 << digits)
+    buckets = hot.linear(partial(_look_up, tables, words))
     to_alias, undecided = await _toss(engine, buckets[:precision], tosses)
     outcomes = numbers ^ await engine.conjoin(to_alias, buckets[precision:])
 
@@ -58,15 +60,6 @@ async def draw(
     own = np.arange(words)
     first, second = pick(outcomes, own), pick(outcomes, words + own // _SHARING)
     return first ^ await engine.conjoin(pick(undecided, own), first ^ second)
-
-
-async def _one_hot(engine: Engine, numbers: Bits) -> Bits:
-    """Return a plane for each possible number, set where it is that number."""
-    hot = Bits.concatenate([engine.invert(numbers[:1]), numbers[:1]])
-    for digit in range(1, len(numbers)):
-        upper = await engine.conjoin(numbers[digit], hot)
-        hot = Bits.concatenate([hot ^ upper, upper])
-    return hot
 
 
 async def _toss(engine: Engine, terms: Bits, tosses: Bits) -> tuple[Bits, Bits]:

@@ -57,10 +57,6 @@ class Engine:
         elements = ring.elements(values, width)
         return self._private(self.committee.members[0], elements, elements.shape, width)
 
-    def constant_bits(self, words: Array, shape: Shape) -> Bits:
-        first = self.committee.members[0]
-        return Bits(words if self.me == first else np.zeros_like(words), shape, frozenset([first]))
-
     def random_bits(self, planes: Shape, shape: Shape) -> Bits:
         """Return bits that are uniform if any one member's randomness is."""
         size = (*planes, word_count(math.prod(shape)))

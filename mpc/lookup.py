@@ -27,7 +27,7 @@ async def look_up(engine: Engine, places: Bits, tables: Array) -> Bits:
     length = min(size, 1 << low)
     rows = np.pad(tables, ((0, 0), (0, 0), (0, (length << depth - low) - size)))
     rows = rows.reshape(count, fan, -1, length).swapaxes(1, 2).reshape(count, -1, length)
-    hot = await _one_hot(engine, places[:low], length)
+    hot = await one_hot(engine, places[:low], length)
     entries = hot.linear(
         lambda words: np.stack([_sums(rows[at], words[:, at]) for at in range(count)], axis=1)
     )
@@ -37,7 +37,8 @@ async def look_up(engine: Engine, places: Bits, tables: Array) -> Bits:
     return entries
 
 
-async def _one_hot(engine: Engine, bits: Bits, length: int) -> Bits:
+async def one_hot(engine: Engine, bits: Bits, length: int) -> Bits:
+    """Return a plane for each number below `length`, set where the `bits` spell that number."""
     hot = Bits.stack([engine.invert(bits[0]), bits[0]])
     for bit in range(1, len(bits)):
         upper = await _keep_if(engine, bits[bit], hot[: length - len(hot)])

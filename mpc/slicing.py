@@ -4,7 +4,7 @@ import numpy as np
 
 from oddfellows.mpc.network import Array
 
-_BIT_OF_BYTE = (1 << np.arange(8, dtype=np.uint8))[:, None]
+BIT_OF_BYTE = (1 << np.arange(8, dtype=np.uint8))[:, None]
 _CACHED_VALUES = 1 << 14
 
 
@@ -33,7 +33,7 @@ def planes_of(values: Array, width: int) -> Array:
     planes = np.zeros((length, 8, 8 * word_count(len(data))), np.uint8)
     for start in range(0, len(data), _CACHED_VALUES):
         columns = np.ascontiguousarray(data[start : start + _CACHED_VALUES].T)
-        packed = np.packbits(columns[:, None] & _BIT_OF_BYTE, axis=-1, bitorder="little")
+        packed = np.packbits(columns[:, None] & BIT_OF_BYTE, axis=-1, bitorder="little")
         planes[..., start // 8 : start // 8 + packed.shape[-1]] = packed
     return planes.view(np.uint64).reshape(8 * length, word_count(len(data)))[:width]
 

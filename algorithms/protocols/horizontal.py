@@ -5,7 +5,8 @@ The parties release noisy pooled counts, score their own rows by them, and agree
 Reveals: to every party and the coordinator, the released counts and any cluster models. Under the
     exact cutoff, to each party, which of its own rows are in the top k, and to the coordinator
     what `reveal` says. To a helper, the size and noise scale of each release, and the width of a
-    score, which all follow from the released counts. No message depends on a row count.
+    score, which all follow from the released counts. No message depends on a row count, except a
+    site's own cluster model, which `clustering.sharing` shows to the first party.
 Assumes: members follow the protocol, and at most `collusion` nodes pool what they see.
 """
 

@@ -5,8 +5,9 @@ these parts, so they are already shares of it, and the committee has only to fin
 
 Inputs: each party's table is private.
 Reveals: what `algorithms.alignment` does, and to every party the ids of the top rows, in no order.
-    To the coordinator, what the job's `reveal` says. No count, score or cluster leaves its site,
-    so nothing is noised; the answer is exact, and not differentially private.
+    To the coordinator, what the job's `reveal` says, or why the job could not start. No count,
+    score or cluster leaves its site, so nothing is noised; the answer is exact, and not
+    differentially private.
 Assumes: nodes follow the protocol, and no more than `collusion` of them pool what they see.
 """
 

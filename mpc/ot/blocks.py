@@ -64,6 +64,10 @@ class TweakedHash:
         self._name = name
         self._calls = 0
 
+    def salt(self, salt: Array) -> None:
+        """Take keys that no other session has, so that one guess cannot be tried against many."""
+        self._name += salt.tobytes()
+
     def next_permutation(self) -> Permutation:
         self._calls += 1
         return Permutation(b"hash %d " % self._calls + self._name)

@@ -14,13 +14,12 @@ from oddfellows.mpc.ot.base import choose_seeds, offer_seeds
 from oddfellows.mpc.ot.blocks import BLOCK_BYTES, low_bits, repeat
 from oddfellows.mpc.ot.iknp import BASE_TRANSFERS, IknpChooser, IknpSender
 from oddfellows.mpc.ot.supply import Supply
-from oddfellows.mpc.randomness import Stream
-from oddfellows.mpc.slicing import spans
+from oddfellows.mpc.randomness import SEED_BYTES, Stream
+from oddfellows.mpc.slicing import BIT_OF_BYTE, spans
 
 MOST_PLANES = 8 * BLOCK_BYTES
 
 _SLICE = 1 << 14
-_BIT_OF_BYTE = (1 << np.arange(8, dtype=np.uint8))[:, None]
 
 
 @dataclass(repr=False)
@@ -120,6 +119,7 @@ class Transfers:
         if self._first:
             choices = Stream().draw(BASE_TRANSFERS, np.uint8) & 1
             seeds = await choose_seeds(self.link, choices)
+            await self._salt_hashes()
             self.offering.iknp = await IknpSender.start(self.link, choices, seeds)
             await self.offering.prepare(BASE_TRANSFERS + offered)
             ((_, zeros, ones),) = [part async for part in self._offers(BASE_TRANSFERS)]
@@ -127,11 +127,21 @@ class Transfers:
             await self.choosing.prepare(chosen)
         else:
             zeros, ones = await offer_seeds(self.link, BASE_TRANSFERS)
+            await self._salt_hashes()
             self.choosing.iknp = await IknpChooser.start(self.link, zeros, ones)
             await self.choosing.prepare(BASE_TRANSFERS + chosen)
             ((_, choices, seeds),) = [part async for part in self._choices(BASE_TRANSFERS)]
             self.offering.iknp = await IknpSender.start(self.link, choices, _bytes(seeds))
             await self.offering.prepare(offered)
+
+    async def _salt_hashes(self) -> None:
+        """The salt follows the base transfers' last message, so it costs no round."""
+        if self._first:
+            salt = await self.link.receive(SEED_BYTES, np.uint8)
+        else:
+            await self.link.send(salt := Stream().seed())
+        self.offering.hash.salt(salt)
+        self.choosing.hash.salt(salt)
 
 
 async def _slices(supply: Supply, count: int) -> AsyncIterator[tuple[slice, Array]]:
@@ -156,5 +166,5 @@ def _keep_bytes(blocks: Array, pads: Array) -> None:
 def _keep_planes(blocks: Array, pads: Array) -> None:
     for low in range(0, len(pads), 8):
         planes, column = pads[low : low + 8], _bytes(blocks)[:, low // 8].copy()
-        bits = column & _BIT_OF_BYTE[: len(planes)]
+        bits = column & BIT_OF_BYTE[: len(planes)]
         planes[...] = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)

@@ -232,6 +232,15 @@ def test_no_tweak_is_used_twice():
     assert len(np.unique(whole(seen))) == 100
 
 
+def test_no_two_directions_or_sessions_share_a_tweak():
+    async def next_hashes(end):
+        await end.take(1, 1, 16)
+        block = np.zeros((1, 2), np.uint64)
+        return [side.hash(block)[0] for side in (end.offering, end.choosing) for _ in range(4)]
+
+    assert_distinct(np.concatenate([between(next_hashes)[0] for _ in range(2)]))
+
+
 @pytest.mark.parametrize("shape", [(64, 1), (128, 600), (448, 3)])
 def test_transposing_bits(shape):
     matrix = Stream().draw(shape)
