@@ -101,7 +101,7 @@ def _settings(
     elif not any("range" in column for column in columns):
         algorithm, why = "avf", "finds rows of rare values, which suits categories"
     elif len(columns) > 1 and rows >= _ROWS_FOR_GRIDS and not is_vertical:
-        algorithm, why = "subspace", "finds rare pairs of values, which suits many rows of numbers"
+        algorithm, why = "subspace", "finds rare combinations, which suits many rows of numbers"
     else:
         algorithm, why = (
             "hbos",
