@@ -90,8 +90,10 @@ def _result(
     heard = {name: _published(name, report) for name, report in finished.items()}
     if job.servers:
         from oddfellows.algorithms.outsourcing.lists import as_heard
+        from oddfellows.algorithms.outsourcing.terms import as_run
 
-        heard = as_heard(plan, heard)
+        owners = heard[job.servers[0]].owners
+        plan, heard = as_run(plan, owners), as_heard(plan, heard)
     counts = {name: n for name, told in heard.items() if (n := told.outlier_count) is not None}
     traffic = [report.traffic for report in finished.values() if report.HasField("traffic")]
     sent: Counter[str] = Counter()

@@ -95,7 +95,7 @@ class Policy(BaseModel):
         levels = get_args(Reveal)
         if levels.index(job.reveal) > levels.index(self.reveal):
             yield f"the coordinator may not hear {job.reveal}", f'reveal = "{job.reveal}"'
-        if job.id and _sends_ids(owner, job) and fold(job.id) != self._id_column():
+        if job.id and _sends_ids(owner, job) and fold(job.id) != self.disclosable_id():
             yield f"it may not disclose {job.id!r} as an id", f"id = {_written(job.id)}"
         if cost.exact_counts and not self.exact_counts:
             yield "counts without noise are not allowed", "exact_counts = true"
@@ -108,7 +108,7 @@ class Policy(BaseModel):
             cause = f"{' and '.join(job.servers)} could read its table if they colluded"
             yield cause, _adding("servers", list(job.servers))
 
-    def _id_column(self) -> str | None:
+    def disclosable_id(self) -> str | None:
         """If a job chose it, the "ids" that it reveals could be the cells of any column."""
         if self.id:
             return fold(self.id)

@@ -26,11 +26,11 @@ def describe_answer(job: Job) -> str:
 
 
 def refuse_repeated_ids(queries: Records) -> None:
-    counts = pc.value_counts(queries.ids)
-    repeated = counts.filter(pc.greater(counts.field("counts"), 1)).field("values")
-    if len(repeated):
+    first = pc.index_in(queries.ids, queries.ids).to_numpy()
+    for row in np.flatnonzero(first != np.arange(len(first))):
         raise TableError(
-            f"several queries have the id {repeated[0].as_py()!r}, and answers are listed by id",
+            f"queries {first[row] + 1:,} and {row + 1:,} have the same id, "
+            "and answers are listed by id",
             hint="give each query an id of its own",
         )
 

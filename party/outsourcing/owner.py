@@ -179,7 +179,7 @@ def _policy(dataset: Dataset, job: Job) -> Policy:
     columns = [name for name in dataset.columns if fold(name) in stored]
     settings = dataset.model_dump(include=set(Policy.model_fields))
     # An `id` that is left to be inferred could fall on another column among these few.
-    return Policy.model_validate({**settings, "columns": columns, "id": dataset._id_column()})
+    return Policy.model_validate({**settings, "columns": columns, "id": dataset.disclosable_id()})
 
 
 def _stage(servers: Sequence[Server], manifest: Manifest, prepared: Secrets) -> None:

@@ -251,7 +251,7 @@ def test_refusals_come_before_anything_is_spent(monkeypatch, partition):
 
     one, north = line([1], "q"), {"north": line(range(6))}
     refused(TableError, "longer than the 64 bytes", one, {"north": line([1], "x" * 64)})
-    refused(TableError, "several queries have the id 'q0'", pa.concat_tables([one, one]), north)
+    refused(TableError, "queries 1 and 2 have the same id", pa.concat_tables([one, one]), north)
     refused(InputError, "'west' is not one of the parties", one, north, asker="west")
     refused(InputError, "besides the asker", one, {})
     monkeypatch.setattr(limits, "SECURE_DISTANCES", 5)
