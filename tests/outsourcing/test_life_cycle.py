@@ -254,7 +254,8 @@ def test_data_that_a_server_shares_with_another_is_left_out(scene):
     assert "The servers held data from north." in result.notes
     scene.owner().collect(scene.owner().site.custodies.of(scene.name))
     disclosed = scene.cluster.site("north").results.load(result.job).disclosed
-    assert disclosed.keys() & {"north", "south", "east"} == {"north"}
+    for listed in (disclosed, result.disclosed, result.plan.terms.costs):
+        assert listed.keys() & {"north", "south", "east"} == {"north"}
 
 
 def test_the_servers_disclose_no_id_that_the_owner_would_not(scene):
