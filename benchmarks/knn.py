@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 from measuring import SHARED, peak_memory, print_table
-from peers import GOALS, PARTIES, Measured, Workload, median, run_peer
+from peers import FIGURES, GOALS, PARTIES, Measured, Workload, median, run_peer, side_by_side
 from processes import Processes
 from pyarrow import csv
 
@@ -82,7 +82,7 @@ def run_ours(processes: Processes, work: Workload) -> Measured:
         found += [int(row.id) - 1 + work.rows for row in b.outliers]
     if not work.is_correct(found):
         raise SystemExit(f"our answer to {work} is wrong")
-    return Measured(run.seconds, run.bytes, run.rounds)
+    return Measured(run.seconds, run.bytes)
 
 
 def beside(peer: str, options: argparse.Namespace) -> Iterator[list[object]]:
@@ -90,24 +90,13 @@ def beside(peer: str, options: argparse.Namespace) -> Iterator[list[object]]:
         for name, rows in (("knn-query", 100_000), ("knn-outliers", 1_000)):
             work = Workload(name, rows, parties=PARTIES[peer])
             ours = median([run_ours(processes, work) for _ in range(options.repeats)])
-            row = [
-                name,
-                peer,
-                f"{ours.seconds:.3f}",
-                f"{ours.bytes / 1e6:.1f}",
-                f"{ours.rounds:.0f}",
-            ]
-            if options.alone or (name, peer, options.long) == (
-                "knn-outliers",
-                "spu-cheetah",
-                False,
-            ):
-                yield [*row, "", "", "", f"{GOALS[peer]}x"]
-                continue
-            quick = (name, peer) == ("knn-query", "spu-aby3")
-            theirs = median([run_peer(peer, work) for _ in range(options.repeats if quick else 1)])
-            row += [f"{theirs.seconds:.2f}", f"{theirs.bytes / 1e6:.1f}"]
-            yield [*row, f"{theirs.seconds / ours.seconds:.1f}x", f"{GOALS[peer]}x"]
+            theirs = None
+            is_slow = (name, peer) == ("knn-outliers", "spu-cheetah")
+            if not options.alone and (options.long or not is_slow):
+                is_quick = (name, peer) == ("knn-query", "spu-aby3")
+                repeats = options.repeats if is_quick else 1
+                theirs = median([run_peer(peer, work) for _ in range(repeats)])
+            yield [name, peer, *side_by_side(ours, theirs)]
 
 
 class Case(NamedTuple):
@@ -198,12 +187,10 @@ def main() -> None:
     parser.add_argument("--long", action="store_true", help="add the runs that take minutes")
     parser.add_argument("--only", metavar="TEXT", help="run the whole jobs whose name has this")
     options = parser.parse_args()
-    ours = ["Seconds", "MB", "Rounds"]
-    print_table(
-        ["Work", "Peer", *ours, "Peer's seconds", "Peer's MB", "Ratio", "Goal"],
-        (row for peer in options.peers for row in beside(peer, options)),
-    )
-    print_table(["Job", "Dealer", *ours, "MiB, largest node"], whole_jobs(options))
+    rows = (row for peer in options.peers for row in beside(peer, options))
+    print_table(["Work", "Peer", *FIGURES], rows)
+    header = ["Job", "Dealer", "Seconds", "MB", "Rounds", "MiB, largest node"]
+    print_table(header, whole_jobs(options))
 
 
 if __name__ == "__main__":

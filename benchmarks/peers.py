@@ -33,7 +33,6 @@ FIGURES = ("Seconds", "MB", "Peer's seconds", "Peer's MB", "Ratio")
 class Measured(NamedTuple):
     seconds: float
     bytes: int
-    rounds: int | None = None
 
 
 def run_peer(peer: str, work: Workload) -> Measured:
@@ -46,7 +45,7 @@ def run_peer(peer: str, work: Workload) -> Measured:
 
 
 def median(runs: list[Measured]) -> Measured:
-    return Measured(*(None if None in x else statistics.median(x) for x in zip(*runs, strict=True)))
+    return Measured(*map(statistics.median, zip(*runs, strict=True)))
 
 
 def own_input(work: Workload, member: str):
@@ -69,7 +68,7 @@ def run_ours(processes: Processes, work: Workload) -> Measured:
     run = processes.run(partial(protocol, work), partial(own_input, work))
     if not all(map(work.is_correct, run.results.values())):
         raise SystemExit(f"our answer to {work} is wrong")
-    return Measured(run.seconds, run.bytes, run.rounds)
+    return Measured(run.seconds, run.bytes)
 
 
 def run_select_phase(work: Workload) -> Measured:

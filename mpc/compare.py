@@ -81,9 +81,10 @@ async def widen(engine: Engine, x: Ints, width: int) -> Ints:
 
 
 async def expect_comparisons(engine: Engine, like: Ints, count: int) -> None:
-    holders = len(like.holders)
-    if holders > 1:
-        await engine.expect(count * (like.width * holders if holders > 2 else like.width // 3 + 1))
+    if len(like.holders) > 2:
+        await engine.expect(count * like.width * len(like.holders))
+    else:
+        await engine.expect_carries(like, count)
 
 
 async def _in_slices(engine: Engine, x: Ints, circuit: Callable[[Ints], Awaitable[Bits]]) -> Bits:

@@ -19,7 +19,8 @@ from numpy.typing import ArrayLike
 from oddfellows.mpc import ring
 from oddfellows.mpc.committee import Committee
 from oddfellows.mpc.network import Array, Network, Shape, together
-from oddfellows.mpc.pairs.dealer import DealtPair, deal
+from oddfellows.mpc.pairs.dealer import deal
+from oddfellows.mpc.pairs.dealt import DealtPair
 from oddfellows.mpc.pairs.digits import digit_count
 from oddfellows.mpc.pairs.oblivious import ObliviousPair
 from oddfellows.mpc.pairs.pair import Batch, Gatherer, Gathering, Pair
@@ -114,6 +115,11 @@ class Engine:
     async def expect(self, gates: int) -> None:
         """Say that about this many AND gates are coming, so that they wait for randomness once."""
         await together(pair.expect(gates) for pair in self.pairs.values())
+
+    async def expect_carries(self, like: Ints, count: int) -> None:
+        """Say that the top bits of this many values, which two members hold, will be needed."""
+        for pair, _, _ in self._meetings(like.holders, like.holders):
+            await pair.expect_carries(count, like.width - 1)
 
     async def conjoin(self, x: Bits, y: Bits) -> Bits:
         """AND. With one more leading axis, `y` holds several values to AND with the same `x`."""

@@ -12,6 +12,8 @@ from oddfellows.mpc.network import Array
 from oddfellows.mpc.shares import Ints
 from oddfellows.mpc.shuffle import shuffle
 
+_FEW_PIVOTS = 5
+
 
 async def mark_smallest(engine: Engine, scores: Ints, k: int, paillier: bool = False) -> Ints:
     """Return 1 for each of the k smallest scores and 0 for the rest, still shared.
@@ -47,6 +49,8 @@ async def quickselect(engine: Engine, keys: Ints, k: int) -> Array:
     if not engine.inside:
         return np.tile(np.arange(k), (tables, 1))
     budget = min((pair.cheap_comparisons for pair in engine.pairs.values()), default=0)
+    # A larger committee pays more for a comparison, so it spends more passes to save some.
+    budget = min(budget, max(budget // max(1, len(engine.pairs)), _FEW_PIVOTS * tables * size))
     flat = keys.reshape(tables * size)
     chosen = np.zeros(tables * size, bool)
     wanted = np.full(tables, k)

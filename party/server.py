@@ -53,6 +53,7 @@ def serve(
             site.check_datasets()
             for module in pkgutil.iter_modules(protocols.__path__, f"{protocols.__name__}."):
                 importlib.import_module(module.name)
+        importlib.import_module("numpy.ma")  # `np.unique` would, in the middle of the first job.
         gc.freeze()  # Collections need not walk the imports again in the middle of a job.
         uvloop.run(_serve(site, membership, ready, simulated))
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from oddfellows.mpc import ring
 from oddfellows.mpc.network import Array, Link
+from oddfellows.mpc.pairs.digits import digit_count
 from oddfellows.mpc.slicing import unpack_bits
 
 
@@ -53,6 +54,10 @@ class Triples:
     def __getitem__(self, part: slice) -> "Triples":
         return Triples(self.bits[..., part], self.values[..., part], self.products[..., part])
 
+    def followed_by(self, more: "Triples") -> "Triples":
+        parts = zip(vars(self).values(), vars(more).values(), strict=True)
+        return Triples(*(np.concatenate(both, axis=-1) for both in parts))
+
 
 class Gatherer(Protocol):
     async def gather(
@@ -72,6 +77,10 @@ class Pair(ABC):
     @abstractmethod
     async def expect(self, gates: int) -> None:
         """Get ready for about this many AND gates."""
+
+    async def expect_carries(self, count: int, width: int) -> None:
+        """Get ready to find the carry out of this many sums of our numbers."""
+        await self.expect(count * digit_count(width))
 
     async def finish(self) -> None:  # noqa: B027
         """Say that nothing more is needed."""
