@@ -31,7 +31,7 @@ def plain_avf(file: Path, columns: Mapping[str, Any], top: int) -> list[str]:
 
 def jobs(rows: int, repeats: int, folder: Path) -> Iterator[list[object]]:
     cases = [(3, None, 10, 10), (3, 1, 10, 10), (2, None, 10, 10), (5, None, 10, 10)]
-    cases += [(7, None, 10, 10), (3, None, 1000, 10), (3, None, 10, 998)]
+    cases += [(7, None, 10, 10), (7, 1, 10, 10), (3, None, 1000, 10), (3, None, 10, 998)]
     for parties, collusion, top, values in cases:
         table, columns = made_up.categories(rows, values)
         table.write_csv(folder / "pooled.csv")
