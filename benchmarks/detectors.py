@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import made_up
@@ -32,9 +33,9 @@ def command(*arguments: object) -> float:
 
 
 def beside_pyod(job: dict[str, Any], files: Mapping[str, Path], pooled: Path) -> list[str]:
-    plain = seconds(lambda: pyod(job["algorithm"], pooled))
+    plain = seconds(lambda: pyod(job["algorithm"], pooled), 3)
     with peak_memory() as peaks:
-        private = oddfellows.simulate(job, files, collusion=1).seconds
+        private = median(oddfellows.simulate(job, files, collusion=1).seconds for _ in range(3))
     memory = max(peaks.values()) / 2**20
     return [f"{plain:.2f}", f"{private:.2f}", f"{plain / private:.1f}x", f"{memory:.0f}"]
 

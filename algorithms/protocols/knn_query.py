@@ -184,14 +184,15 @@ async def _horizontal(seat: Seat, metric: Metric) -> _Query:
     records, places, ids = await asyncio.to_thread(read_records, seat.table, metric), None, None
     if seat.net.me == asker:
         answers.refuse_repeated_ids(records)
-    elif job.within is None:
+    counts = await count_rows(seat, len(records))
+    sizes = {holder: counts[holder] for holder in holders if counts[holder]}
+    answers.refuse_large_query(job, counts[asker], sum(sizes.values()))
+    if seat.net.me != asker and job.within is None:
         (places,) = await asyncio.to_thread(Stream().permutations, 1, len(records))
         records = await asyncio.to_thread(records.take, places)
         if job.id is not None:  # Otherwise a row's number is its name, and nothing is fetched.
             places, ids = await asyncio.to_thread(scattered_ids, records.ids)
-    counts = await count_rows(seat, len(records))
-    sizes = {holder: counts[holder] for holder in holders if counts[holder]}
-    await _commit(seat, holders, counts[asker], sum(sizes.values()))
+    await _commit(seat, holders, counts[asker])
     return _Query(job, metric, asker, records, places, ids, counts[asker], sizes)
 
 
@@ -207,7 +208,8 @@ async def _vertical(seat: Seat, metric: Metric) -> _Query:
     if names_rows and tables.rows:
         await asyncio.to_thread(refuse_long_ids, (batch[ID] for batch in tables.rows))
     queries = (await count_rows(seat, len(records)))[asker]
-    await _commit(seat, holders, queries, tables.most_common)
+    answers.refuse_large_query(job, queries, tables.most_common)
+    await _commit(seat, holders, queries)
     count, mine = await tables.join(seat)
     if mine is not None:
         # The order of alignment follows from the ids, so ties broken by it would tell of others.
@@ -223,8 +225,7 @@ async def _common_seed(seat: Seat, holders: list[str]) -> Array:
     return (await seat.net.lane("order").publish(Stream().seed(), holders))[holders[0]]
 
 
-async def _commit(seat: Seat, holders: list[str], queries: int, rows: int) -> None:
-    answers.refuse_large_query(seat.plan.job, queries, rows)
+async def _commit(seat: Seat, holders: list[str], queries: int) -> None:
     await seat.commit(Cost(queries=queries) if seat.net.me in holders else Cost())
 
 

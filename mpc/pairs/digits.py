@@ -4,12 +4,13 @@ A digit of the sum either makes a carry, passes one on, or stops it. Settling th
 halves both the rounds and the randomness that single bits would take.
 """
 
+from collections.abc import Awaitable, Callable
+
 import numpy as np
 
 from oddfellows.mpc import ring
-from oddfellows.mpc.network import Array, Link
-from oddfellows.mpc.ot.transfers import Transfers
-from oddfellows.mpc.randomness import Stream
+from oddfellows.mpc.network import Array
+from oddfellows.mpc.pairs.truth_tables import TruthTable
 from oddfellows.mpc.slicing import pack_bits, planes_of
 
 BITS = 3
@@ -68,47 +69,41 @@ def crossed(equal: Array, overflow: Array) -> Array:
     return runs
 
 
-# Without one, the first member picks one of eight 2-bit entries, by three transfers.
+# Without one, the pair look each digit up in a truth table.
 
-_ENTRIES = np.arange(VALUES)
-_ENTRIES_WITH_BIT = [int((3 * (_ENTRIES >> bit & 1) << 2 * _ENTRIES).sum()) for bit in range(BITS)]
-_SUMS = _ENTRIES[:, None, None] + (_ENTRIES[:, None] ^ _ENTRIES)
-_TABLES = (((_SUMS >= VALUES) | (_SUMS == VALUES - 1) << 1) << 2 * _ENTRIES).sum(-1).astype("u2")
-"""By the offerer's digit, and by how the chooser's differs from its transfers' random choices."""
+_SUMS = np.add.outer(np.arange(VALUES), np.arange(VALUES))
+_MAKES_AND_PASSES = TruthTable((_SUMS >= VALUES) | (_SUMS == VALUES - 1) << 1)
+
+# These take a digit with one more bit below it: a number's lowest, or a share of a carry.
+_DIGITS, _BELOW = np.divmod(np.arange(2 * VALUES), 2)
+_FIRST_CARRY, _NEXT_CARRY = (
+    TruthTable(np.add.outer(_DIGITS, _DIGITS) + carry_in.outer(_BELOW, _BELOW) >> BITS)
+    for carry_in in (np.bitwise_and, np.bitwise_xor)
+)
+
+LookUp = Callable[[TruthTable, Array], Awaitable[Array]]
 
 
-def digits_of(numbers: Array, width: int) -> Array:
+async def side_by_side(look_up: LookUp, numbers: Array, width: int) -> Array:
+    """Settle all the digits at once."""
+    entries = await look_up(_MAKES_AND_PASSES, _digits_of(numbers, width))
+    return np.array([pack_bits(entries & 1), pack_bits(entries & 2)])
+
+
+async def in_turn(look_up: LookUp, numbers: Array, width: int) -> Array:
+    """Carry through the digits, which leaves one that passes nothing on, and no gates to do.
+
+    That takes two rounds a digit, and saves a quarter of the transfers and a third of the bytes.
+    """
+    lone = int(width % BITS == 1)
+    table, below = _FIRST_CARRY, numbers.astype(np.uint8) & lone
+    for digit in _digits_of(numbers >> lone, width - lone):
+        table, below = _NEXT_CARRY, await look_up(table, digit * 2 + below)
+    makes = pack_bits(below[None])
+    return np.array([makes, np.zeros_like(makes)])
+
+
+def _digits_of(numbers: Array, width: int) -> Array:
     aligned = _aligned(numbers, width)
     digits = [(aligned >> shift).astype(np.uint8) for shift in range(0, width, BITS)]
     return np.array(digits) & VALUES - 1
-
-
-async def choose_entries(link: Link, transfers: Transfers, digits: Array) -> Array:
-    _, chosen = await transfers.take(0, BITS * digits.size, 2)
-    choices = chosen.choice.reshape(BITS, *digits.shape)
-    flips = [choice ^ (digits >> bit & 1) for bit, choice in enumerate(choices)]
-    await link.send(np.packbits(flips))
-    entry = choices[0] * 2 + choices[1] * 4 + choices[2] * 8
-    pad = np.bitwise_xor.reduce(chosen.pad.view(np.uint16).reshape(choices.shape))
-    tables = await link.receive(digits.shape, np.uint16)
-    return _runs(((tables ^ pad) >> entry).astype(np.uint8))
-
-
-async def offer_entries(link: Link, transfers: Transfers, digits: Array) -> Array:
-    """Each entry is masked by its own two bits of the three pads that its number picks."""
-    shape = (BITS, *digits.shape)
-    offered, _ = await transfers.take(BITS * digits.size, 0, 2)
-    share = Stream().draw(digits.shape, np.uint8) & 3
-    tables = share * np.uint16(0x5555)
-    zeros, ones = (pads.view(np.uint16).reshape(shape) for pads in (offered.zero, offered.one))
-    for zero, one, entries in zip(zeros, ones, _ENTRIES_WITH_BIT, strict=True):
-        tables ^= zero ^ ((zero ^ one) & entries)
-    packed = await link.receive(-(-BITS * digits.size // 8), np.uint8)
-    flips = np.unpackbits(packed, count=BITS * digits.size).reshape(shape)
-    tables ^= _TABLES.take(digits * 8 + flips[0] + flips[1] * 2 + flips[2] * 4)
-    await link.send(tables)
-    return _runs(share)
-
-
-def _runs(entries: Array) -> Array:
-    return np.array([pack_bits(entries & 1), pack_bits(entries & 2)])

@@ -10,12 +10,14 @@ from oddfellows.mpc.pairs import digits
 from oddfellows.mpc.pairs.gathering import through_switches, through_trees
 from oddfellows.mpc.pairs.pair import Batch, Gathering, Pair, Triples
 from oddfellows.mpc.pairs.products import Products, choose, offer, stretch
+from oddfellows.mpc.pairs.truth_tables import TruthTable
 from oddfellows.mpc.slicing import spans
 
 _MOST_TREES = 128
 _TRANSFERS_AT_ONCE = 1 << 21
 _VALUES_AT_ONCE = 1 << 18
 _MOST_RESERVED = 1 << 18
+_LEAST_IN_TURN = 1 << 17
 
 
 class ObliviousPair(Pair):
@@ -100,5 +102,9 @@ class ObliviousPair(Pair):
         return await route(self.transfers, order, table, shape, width)
 
     async def add_digits(self, numbers: Array, width: int) -> Array:
-        play = digits.choose_entries if self.first else digits.offer_entries
-        return await play(self.link, self.transfers, digits.digits_of(numbers, width))
+        is_large = len(numbers) >= _LEAST_IN_TURN and width > digits.BITS
+        add = digits.in_turn if is_large else digits.side_by_side
+        return await add(self._look_up, numbers, width)
+
+    async def _look_up(self, table: TruthTable, numbers: Array) -> Array:
+        return await (table.choose if self.first else table.offer)(self.transfers, numbers)

@@ -112,7 +112,10 @@ class Pair(ABC):
 
     @abstractmethod
     async def add_digits(self, numbers: Array, width: int) -> Array:
-        """Share, in words (2, digits, size), which digits of our sums make and pass a carry."""
+        """Share, in words (2, digits, size), which digits of our sums make and pass a carry.
+
+        The digits may be of any length.
+        """
 
     async def conjoin(self, bits: Array, values: Array, batch: Batch) -> Array:
         """Share (my `bits` AND the peer's values) XOR (the peer's bits AND my `values`)."""

@@ -60,6 +60,15 @@ def test_comparison_is_exact_at_both_ends_of_the_ring(committee, rng, width):
     assert np.array_equal(evaluate(committee, less, width, a, b), a < b)
 
 
+@pytest.mark.parametrize("width", [2, 4, 5, 6, 7, 8, 31, 32, 33, 62, 63, 64])
+@pytest.mark.parametrize(("name", "owners"), [("pair", "zz"), ("three", "ac"), ("three", "zz")])
+def test_large_batches_are_compared_as_exactly(monkeypatch, rng, name, owners, width):
+    monkeypatch.setattr("oddfellows.mpc.pairs.oblivious._LEAST_IN_TURN", 1)
+    monkeypatch.setattr("oddfellows.mpc.compare._LEAST_TO_RIPPLE", 1)
+    a, b = with_ends(rng, 2 ** (width - 1))
+    assert np.array_equal(evaluate(COMMITTEES[name], less, width, a, b, owners=owners), a < b)
+
+
 def test_a_large_batch_compares_among_three(rng):
     a, b = with_ends(rng, 2**4, count=70_000)
     assert np.array_equal(evaluate(COMMITTEES["three"], less, 5, a, b), a < b)

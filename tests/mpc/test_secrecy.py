@@ -37,7 +37,8 @@ async def every_gate(engine, scores):
 
 
 @pytest.mark.parametrize("name", ["pair", "dealt", "three"])
-def test_no_masked_block_repeats_on_all_zero_inputs(name):
+def test_no_masked_block_repeats_on_all_zero_inputs(name, monkeypatch):
+    monkeypatch.setattr("oddfellows.mpc.pairs.oblivious._LEAST_IN_TURN", 2048)
     zeros = np.zeros((1, 2048), np.uint32)
     sent = transcript(COMMITTEES[name], lambda engine: every_gate(engine, zeros))
     # An opening goes to several members, and orders and steering are small public numbers.
