@@ -184,6 +184,8 @@ async def _horizontal(seat: Seat, metric: Metric) -> _Query:
     records, places, ids = await asyncio.to_thread(read_records, seat.table, metric), None, None
     if seat.net.me == asker:
         answers.refuse_repeated_ids(records)
+    elif job.within is None and job.id is not None:
+        refuse_long_ids([records.ids])  # Once the others have this count, they spend.
     counts = await count_rows(seat, len(records))
     sizes = {holder: counts[holder] for holder in holders if counts[holder]}
     answers.refuse_large_query(job, counts[asker], sum(sizes.values()))
