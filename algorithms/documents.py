@@ -4,14 +4,12 @@ import difflib
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from oddfellows.algorithms import limits
 from oddfellows.mpc.errors import InputError
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_text(path: Path) -> str:
@@ -44,7 +42,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def build(model: type[Model], settings: object, where: str) -> Model:
+def build[Model: BaseModel](model: type[Model], settings: object, where: str) -> Model:
     """Validate `settings`. An error starts with `where`."""
     try:
         return model.model_validate(settings)

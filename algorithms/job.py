@@ -93,7 +93,7 @@ def parse_job(text: str | bytes) -> Job:
     refuse_oversized(len(text), "the job")
     try:
         settings = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         settings = None
     if not isinstance(settings, dict):
         raise InputError("the job is not a JSON object")

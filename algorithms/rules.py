@@ -25,7 +25,7 @@ def algorithm_names() -> list[str]:
     return [*(file.name for file in files if not file.name.startswith("_")), "knn", "knn-query"]
 
 
-def check_rules(job: "Job", where: str, written: Collection[str]) -> None:
+def check_rules(job: Job, where: str, written: Collection[str]) -> None:
     """Raise the job's first problem. `written` holds the keys that its author spelt out."""
     for cause, hint in _problems(job, written):
         raise InputError(f"{where}: {cause}", hint=hint)
@@ -39,7 +39,7 @@ def check_column_count(count: int, where: str) -> None:
         )
 
 
-def _problems(job: "Job", written: Collection[str]) -> Problems:
+def _problems(job: Job, written: Collection[str]) -> Problems:
     if job.algorithm not in algorithm_names():
         yield f"unknown algorithm {job.algorithm!r}", suggest(job.algorithm, algorithm_names())
     yield from _misplaced(job, written)
@@ -51,7 +51,7 @@ def _problems(job: "Job", written: Collection[str]) -> Problems:
             yield f"column {name!r}: {cause}", hint
 
 
-def _misplaced(job: "Job", written: Collection[str]) -> Problems:
+def _misplaced(job: Job, written: Collection[str]) -> Problems:
     query = job.algorithm == "knn-query"
     scopes = {
         "epsilon": (_has_noise(job), "count-based jobs that are not vertical"),
@@ -76,11 +76,11 @@ def _misplaced(job: "Job", written: Collection[str]) -> Problems:
             yield f"`{key}` does not apply to this job", f"remove it: it is for {scope}"
 
 
-def _has_noise(job: "Job") -> bool:
+def _has_noise(job: Job) -> bool:
     return job.counts_values and job.partition != "vertical"
 
 
-def _missing(job: "Job") -> Problems:
+def _missing(job: Job) -> Problems:
     if not job.columns:
         yield "no columns are declared", "list them under [columns], or run `oddfellows job init`"
     if job.epsilon is None and _has_noise(job):
@@ -93,7 +93,7 @@ def _missing(job: "Job") -> Problems:
         yield "an outsourced job needs two different `servers`", 'add `servers = ["A", "B"]`'
 
 
-def _out_of_range(job: "Job") -> Problems:
+def _out_of_range(job: Job) -> Problems:
     if job.epsilon is not None and not job.epsilon > 0:
         yield (
             f"`epsilon` must be above 0, and is {job.epsilon}",
@@ -110,7 +110,7 @@ def _out_of_range(job: "Job") -> Problems:
         yield f"it reads more than the limit of {limits.COLUMNS:,} columns", "leave some out"
 
 
-def _names(job: "Job") -> Problems:
+def _names(job: Job) -> Problems:
     seen: dict[str, str] = {}
     for name in job.named_columns:
         key = fold(name)
@@ -123,7 +123,7 @@ def _names(job: "Job") -> Problems:
         seen[key] = name
 
 
-def _column_problems(job: "Job", column: Column) -> Problems:
+def _column_problems(job: Job, column: Column) -> Problems:
     if job.counts_values:
         misplaced, scope = ["step", "weight"], "knn and knn-query"
     else:

@@ -28,5 +28,5 @@ class Seat:
     Every node calls it exactly once. Before it only public sizes may be sent, and a failure
     costs nobody anything.
     """
-    deposits: list["Deposit"] = field(default_factory=list)
+    deposits: list[Deposit] = field(default_factory=list)
     """At a server of an outsourced job, its shares of the owners' tables."""

@@ -96,7 +96,7 @@ class _PrivateClustering(ClusterMixin, BaseEstimator, ABC):  # type: ignore[misc
             bounds = tuple(zip(map(float, low), map(float, high), strict=True))
         except KeyError as error:
             raise InputError(f"column {error} has no bounds", hint=_BOUNDS_HINT) from None
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"the bounds do not fit a table of {len(names)} columns", hint=_BOUNDS_HINT
             ) from None

@@ -48,5 +48,5 @@ def _pandas_columns(frame: Any, wanted: set[str]) -> list[tuple[str, Any]]:
 def _from_pandas(cells: Any) -> Any:
     try:
         return pa.array(cells)
-    except (pa.ArrowException, OverflowError):  # A column of objects may mix numbers and text.
+    except pa.ArrowException, OverflowError:  # A column of objects may mix numbers and text.
         return pa.array(cells.astype("string"))

@@ -14,7 +14,7 @@ THE_COORDINATOR = "the coordinator"
 MOST_REASONS = 3
 
 
-def site_view(result: "SiteResult") -> View:
+def site_view(result: SiteResult) -> View:
     kept = result.kept
     return View(
         viewer=result.site,

@@ -109,7 +109,7 @@ def load_identity(folder: Path) -> Identity:
         certified = x509.load_pem_x509_certificate(identity.certificate.encode()).public_key()
         if key.public_key() == certified:
             return identity
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         pass
     raise InputError(f"the key {path} is damaged", hint="restore it from a backup, or re-key")
 

@@ -11,7 +11,7 @@ from oddfellows.mpc.errors import InputError
 
 
 def make_server(
-    membership: Membership, address: str, methods: Mapping[str, "grpc.RpcMethodHandler[Any, Any]"]
+    membership: Membership, address: str, methods: Mapping[str, grpc.RpcMethodHandler[Any, Any]]
 ) -> grpc.aio.Server:
     """Bind `address`, with a handler for each method's path. The caller starts the server."""
     server = grpc.aio.server(options=transport.SERVER_OPTIONS)

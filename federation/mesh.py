@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 
@@ -13,8 +13,6 @@ from oddfellows.federation.identity import Membership
 from oddfellows.federation.pipe import Pipe, Stream
 from oddfellows.mpc.errors import MemberError, RefusedError
 from oddfellows.mpc.network import Network, Traffic
-
-T = TypeVar("T")
 
 
 class Switchboard:
@@ -26,7 +24,7 @@ class Switchboard:
         self._meshes: dict[str, Mesh] = {}
 
     @contextmanager
-    def mesh(self, job_id: str, nodes: tuple[str, ...]) -> Iterator["Mesh"]:
+    def mesh(self, job_id: str, nodes: tuple[str, ...]) -> Iterator[Mesh]:
         """Expect calls for this job. Leaving drops its links, and all that they hold."""
         if job_id in self._meshes:
             raise RefusedError(f"job {job_id} is already running", hint="launch it as a new job")
@@ -49,7 +47,7 @@ class Switchboard:
         channel.get_state(try_to_connect=True)
         return channel
 
-    async def answer(self, _: object, context: "grpc.aio.ServicerContext[bytes, bytes]") -> None:
+    async def answer(self, _: object, context: grpc.aio.ServicerContext[bytes, bytes]) -> None:
         """Serve `transport.TALK`."""
         caller = transport.caller_of(context, self.membership.roster)
         metadata: Any = context.invocation_metadata()
@@ -82,7 +80,7 @@ class Mesh:
         links = cache(lambda peer, lane: self._pipes[peer].link(lane))
         self._net = Network(me, nodes, traffic, links)
 
-    async def run(self, protocol: Callable[[Network], Awaitable[T]]) -> T:
+    async def run[T](self, protocol: Callable[[Network], Awaitable[T]]) -> T:
         """Connect, and run the protocol until it returns or any link fails.
 
         Keep the mesh open until every node has finished: the last messages may still be queued.

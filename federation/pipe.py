@@ -75,7 +75,7 @@ class Pipe:
             self._fail(MemberError(f"{self.peer} broke the protocol: it sent {error}"))
             # Hanging up before the job is closed would let the peer report us as lost.
             await asyncio.Future()
-        except (EOFError, grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError):
+        except EOFError, grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError:
             pass
         finally:
             hint = f"check {self.peer}'s node, and run `oddfellows federation check`"
@@ -93,7 +93,7 @@ class Pipe:
             lane.backlog.clear()
             lane.inbox.clear()
 
-    async def send(self, lane: "Lane", pieces: list[Piece]) -> None:
+    async def send(self, lane: Lane, pieces: list[Piece]) -> None:
         """Return once gRPC has all that there is credit for, so that it travels as we compute."""
         for piece in pieces:
             if not lane.backlog and self._sent.take(piece):
@@ -107,7 +107,7 @@ class Pipe:
         self._received.give_back(lane, weight)
         self._post(Piece(Kind.CREDIT, lane, size=weight))
 
-    def _lane(self, key: bytes) -> "Lane":
+    def _lane(self, key: bytes) -> Lane:
         if key not in self._lanes:
             if len(self._lanes) == LANES:
                 raise BadFrameError(f"messages on more than {LANES} lanes")

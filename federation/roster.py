@@ -132,7 +132,7 @@ def load_roster(folder: Path) -> Roster:
     fields = read_versioned(path, "roster", hint)
     try:
         return Roster(tuple(Card(**card) for card in fields.pop("members")), **fields)
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except AttributeError, KeyError, TypeError, ValueError:
         raise InputError(f"{path} is not a roster", hint=hint) from None
 
 
@@ -140,7 +140,7 @@ def read_card(path: Path) -> Card:
     hint = "use the NAME.card that `party init` or `coordinator init` wrote"
     try:
         return Card(**read_versioned(path, "card", hint))
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise InputError(f"{path} is not a card", hint=hint) from None
 
 
@@ -152,7 +152,7 @@ def read_versioned(path: Path, kind: str, hint: str) -> dict[str, Any]:
         version = fields.pop("format")
     except OSError as error:
         raise InputError(f"cannot read the {kind} {path}: {error.strerror}", hint=hint) from None
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise InputError(f"{path} is not a {kind}", hint=hint) from None
     if version != FORMAT:
         raise InputError(

@@ -80,7 +80,7 @@ def open_channel(me: Identity, peer: Card) -> grpc.Channel:
     return grpc.secure_channel(target_of(peer), channel_credentials(me, peer), CHANNEL_OPTIONS)
 
 
-def caller_of(context: "grpc.aio.ServicerContext[Any, Any]", roster: Roster) -> Card | None:
+def caller_of(context: grpc.aio.ServicerContext[Any, Any], roster: Roster) -> Card | None:
     """Return the member with exactly the caller's certificate.
 
     The handshake alone also admits any certificate that a member has signed, under any name.

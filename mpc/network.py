@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -14,7 +14,6 @@ from oddfellows.mpc.errors import MemberError
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
-T = TypeVar("T")
 
 
 @dataclass
@@ -95,7 +94,7 @@ class Network:
     def link(self, peer: str) -> Link:
         return self.connect(peer, self.lane_name)
 
-    def lane(self, name: str) -> "Network":
+    def lane(self, name: str) -> Network:
         return replace(self, lane_name=f"{self.lane_name}/{name}")
 
     async def publish(self, array: Array, among: Iterable[str]) -> dict[str, Array]:
@@ -112,7 +111,7 @@ class Network:
         }
 
 
-async def together(steps: Iterable[Awaitable[T]]) -> list[T]:
+async def together[T](steps: Iterable[Awaitable[T]]) -> list[T]:
     """Run steps side by side. The first failure cancels the rest, and is raised as it is."""
     pending = list(steps)
     if len(pending) == 1:

@@ -11,7 +11,7 @@ Assumes: both follow the protocol, and the decisional composite residuosity assu
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import gmpy2
 import numpy as np
@@ -26,8 +26,6 @@ _STEP_BITS = 7  # The largest committee takes 84 steps to shuffle, and back agai
 _KEY_BYTES = KEY_BITS // 8
 _CIPHERTEXT_BYTES = 2 * _KEY_BYTES
 _STEPS_A_TURN = 8  # A thread cannot be cancelled, so it gets a fraction of a second at a time.
-
-T = TypeVar("T")
 
 
 class KeyPair:
@@ -170,7 +168,7 @@ def _power(base: int, exponent: int, modulus: int) -> int:
     return int(gmpy2.powmod_base_list([base], exponent, modulus)[0])
 
 
-async def _in_turns(step: Callable[[T], int], inputs: Sequence[T]) -> list[int]:
+async def _in_turns[T](step: Callable[[T], int], inputs: Sequence[T]) -> list[int]:
     results: list[int] = []
     for start in range(0, len(inputs), _STEPS_A_TURN):
         await asyncio.to_thread(results.extend, map(step, inputs[start : start + _STEPS_A_TURN]))

@@ -32,56 +32,56 @@ class Ints:
     def __len__(self) -> int:
         return len(self.share)
 
-    def linear(self, function: Callable[[Array], Any]) -> "Ints":
+    def linear(self, function: Callable[[Array], Any]) -> Ints:
         """Apply a public linear map, such as a sum or a rearrangement."""
         return Ints(np.asarray(function(self.share)), self.width, self.holders)
 
-    def __getitem__(self, index: Any) -> "Ints":
+    def __getitem__(self, index: Any) -> Ints:
         return self.linear(lambda share: share[index])
 
-    def reshape(self, *shape: int) -> "Ints":
+    def reshape(self, *shape: int) -> Ints:
         return self.linear(lambda share: share.reshape(shape))
 
-    def sum(self, axis: int) -> "Ints":
+    def sum(self, axis: int) -> Ints:
         return self.linear(lambda share: share.sum(axis, dtype=share.dtype))
 
-    def __neg__(self) -> "Ints":
+    def __neg__(self) -> Ints:
         return self.linear(np.negative)
 
-    def __mul__(self, public: ArrayLike) -> "Ints":
+    def __mul__(self, public: ArrayLike) -> Ints:
         return self.linear(lambda share: np.multiply(share, ring.elements(public, self.width)))
 
-    def __add__(self, other: "Ints") -> "Ints":
+    def __add__(self, other: Ints) -> Ints:
         return Ints._joined((self, other), np.add(self.share, other.share))
 
-    def __sub__(self, other: "Ints") -> "Ints":
+    def __sub__(self, other: Ints) -> Ints:
         return Ints._joined((self, other), np.subtract(self.share, other.share))
 
-    def narrow(self, width: int) -> "Ints":
+    def narrow(self, width: int) -> Ints:
         """Keep the low `width` bits."""
         if width > self.width:
             raise ValueError("widening needs the carry out of the shares: use `compare.widen`")
         return Ints(ring.elements(self.share, width), width, self.holders)
 
-    def shift_up(self, bits: int) -> "Ints":
+    def shift_up(self, bits: int) -> Ints:
         """Multiply by 2**bits, in a ring that is wider by as much."""
         width = self.width + bits
         return Ints(ring.elements(self.share, width) << bits, width, self.holders)
 
-    def loosen(self, width: int) -> "Ints":
+    def loosen(self, width: int) -> Ints:
         """Travel beside wider values. The added bits are junk: `narrow` before any other use."""
         return Ints(ring.elements(self.share, width), width, self.holders)
 
     @staticmethod
-    def concatenate(parts: Sequence["Ints"], axis: int = 0) -> "Ints":
+    def concatenate(parts: Sequence[Ints], axis: int = 0) -> Ints:
         return Ints._joined(parts, np.concatenate([part.share for part in parts], axis))
 
     @staticmethod
-    def total(parts: Sequence["Ints"]) -> "Ints":
+    def total(parts: Sequence[Ints]) -> Ints:
         return sum(parts[1:], parts[0])
 
     @staticmethod
-    def _joined(parts: Sequence["Ints"], share: Array) -> "Ints":
+    def _joined(parts: Sequence[Ints], share: Array) -> Ints:
         if len({part.width for part in parts}) > 1:
             raise ValueError("shares from rings of different widths cannot be combined")
         return Ints(np.asarray(share), parts[0].width, _holders_of(parts))
@@ -106,22 +106,22 @@ class Bits:
     def __len__(self) -> int:
         return len(self.share)
 
-    def linear(self, function: Callable[[Array], Array]) -> "Bits":
+    def linear(self, function: Callable[[Array], Array]) -> Bits:
         """Apply a public map that is linear over XOR, such as a mask or a rearrangement."""
         return Bits(function(self.share), self.shape, self.holders)
 
-    def __getitem__(self, planes: Any) -> "Bits":
+    def __getitem__(self, planes: Any) -> Bits:
         return Bits(self.share[planes], self.shape, self.holders)
 
-    def __xor__(self, other: "Bits") -> "Bits":
+    def __xor__(self, other: Bits) -> Bits:
         return Bits(self.share ^ other.share, self.shape, self.holders | other.holders)
 
     @staticmethod
-    def stack(parts: Sequence["Bits"]) -> "Bits":
+    def stack(parts: Sequence[Bits]) -> Bits:
         return Bits.concatenate([part[None] for part in parts])
 
     @staticmethod
-    def concatenate(parts: Sequence["Bits"], axis: int = 0) -> "Bits":
+    def concatenate(parts: Sequence[Bits], axis: int = 0) -> Bits:
         share = np.concatenate([part.share for part in parts], axis)
         return Bits(share, parts[0].shape, _holders_of(parts))
 

@@ -102,5 +102,5 @@ def _read_scores(path: Path) -> Batches:
     try:
         with path.open("rb") as file, pa.ipc.open_file(file) as reader:
             yield from map(reader.get_batch, range(reader.num_record_batches))
-    except (pa.ArrowInvalid, OSError):
+    except pa.ArrowInvalid, OSError:
         raise StorageError(f"{path} is damaged", hint=_RESTORE) from None

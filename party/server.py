@@ -75,7 +75,7 @@ async def _serve(
     node = Node(Host(site, switchboard, simulated))
 
     async def store(
-        messages: AsyncIterator[bytes], context: "grpc.aio.ServicerContext[bytes, bytes]"
+        messages: AsyncIterator[bytes], context: grpc.aio.ServicerContext[bytes, bytes]
     ) -> bytes:
         return await service.answer(site, membership, await node.admit(context), aiter(messages))
 
@@ -113,7 +113,7 @@ class Node:
         self._membership = host.switchboard.membership
         self._sessions: dict[Session, asyncio.Task[None]] = {}
 
-    async def run(self, _: object, context: "grpc.aio.ServicerContext[bytes, wire.Report]") -> None:
+    async def run(self, _: object, context: grpc.aio.ServicerContext[bytes, wire.Report]) -> None:
         asker = await self.admit(context)
         order = None
         with suppress(TimeoutError):
@@ -132,7 +132,7 @@ class Node:
             work.add_done_callback(lambda _: self._forget(session))
 
     async def check(
-        self, request: wire.CheckRequest, context: "grpc.aio.ServicerContext[Any, Any]"
+        self, request: wire.CheckRequest, context: grpc.aio.ServicerContext[Any, Any]
     ) -> wire.CheckReply:
         await self.admit(context)
         roster = self._membership.roster
@@ -147,7 +147,7 @@ class Node:
             session.interrupt(MemberError(f"{self._host.site.name} is shutting down"))
         await asyncio.gather(*self._sessions.values())
 
-    async def admit(self, context: "grpc.aio.ServicerContext[Any, Any]") -> Card:
+    async def admit(self, context: grpc.aio.ServicerContext[Any, Any]) -> Card:
         caller = transport.caller_of(context, self._membership.roster)
         if caller is None:
             reason = "the caller's certificate is not in the roster"
@@ -162,7 +162,7 @@ class Node:
         del self._sessions[session]
 
 
-async def _next_order(context: "grpc.aio.ServicerContext[bytes, Any]") -> wire.Order | None:
+async def _next_order(context: grpc.aio.ServicerContext[bytes, Any]) -> wire.Order | None:
     """None once the call has ended. What does not parse is an empty order, never in turn."""
     message = await context.read()
     try:
@@ -172,7 +172,7 @@ async def _next_order(context: "grpc.aio.ServicerContext[bytes, Any]") -> wire.O
 
 
 async def _send_reports(
-    session: Session, context: "grpc.aio.ServicerContext[Any, wire.Report]"
+    session: Session, context: grpc.aio.ServicerContext[Any, wire.Report]
 ) -> None:
     with suppress(grpc.aio.BaseError):  # The reader of the orders sees the same loss.
         while True:

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +37,6 @@ from oddfellows.mpc.network import Network, Traffic
 from oddfellows.party.site import Booking, Site
 from oddfellows.protos import node_pb2 as wire
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -49,7 +48,7 @@ class Host:
     switchboard: Switchboard
     simulated: bool = False
     """Whoever launched the node holds every table, and so may hear everything."""
-    working: set["Session"] = field(default_factory=set)
+    working: set[Session] = field(default_factory=set)
 
 
 class AbortedError(MemberError):
@@ -216,10 +215,10 @@ class Session:
         await net.publish(np.empty(0, np.uint8), net.members)
         await self._on_disk(booking.commit)
 
-    async def _on_disk(self, step: Callable[..., T], *arguments: Any) -> T:
+    async def _on_disk[T](self, step: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.wrap_future(self._disk.submit(step, *arguments))
 
-    async def _unless_interrupted(self, step: Awaitable[T]) -> T:
+    async def _unless_interrupted[T](self, step: Awaitable[T]) -> T:
         task = asyncio.ensure_future(step)
         either: list[asyncio.Future[Any]] = [task, self._interruption]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)

@@ -215,7 +215,7 @@ class Site:
         self.audit.append(Event(event="refused", job=job, asker=asker, reason=reason[:2000]))
 
     @contextmanager
-    def accept(self, job_id: str, asker: str, plan: Plan) -> Iterator["Booking"]:
+    def accept(self, job_id: str, asker: str, plan: Plan) -> Iterator[Booking]:
         """Hold a job's cost or refuse it. Leaving the block frees whatever was not committed."""
         request = Request(job_id, asker, plan)
         with self._recording_refusals(request):
@@ -232,7 +232,7 @@ class Site:
         finally:
             self.ledger.release(job_id)
 
-    def book(self, request: Request) -> "Booking":
+    def book(self, request: Request) -> Booking:
         if not JOB_ID.fullmatch(request.job_id):
             raise InputError("a job id is 1 to 64 letters, digits, dashes and underscores")
         self.ledger.claim(request.job_id)
@@ -263,7 +263,7 @@ class Booking:
     cost: Cost | None = None
     """What was committed."""
     saved: bool = False
-    deposits: list["Deposit"] = field(default_factory=list)
+    deposits: list[Deposit] = field(default_factory=list)
 
     @property
     def spent(self) -> bool:

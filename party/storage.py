@@ -5,13 +5,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel
 
 from oddfellows.mpc.errors import MemberError
-
-Stored = TypeVar("Stored", bound=BaseModel)
 
 
 class StorageError(MemberError):
@@ -49,7 +46,9 @@ def save_whole(path: Path, record: BaseModel, what: str) -> None:
         flush(path.parent)
 
 
-def load_versioned(kind: type[Stored], path: Path, what: str, hint: str) -> Stored:
+def load_versioned[Stored: BaseModel](
+    kind: type[Stored], path: Path, what: str, hint: str
+) -> Stored:
     """Read JSON whose `version` must be the model's own."""
     known = kind.model_fields["version"].default
     try:
@@ -60,5 +59,5 @@ def load_versioned(kind: type[Stored], path: Path, what: str, hint: str) -> Stor
                 hint=f"use the release that wrote it, or {hint}",
             )
         return kind.model_validate_json(content)
-    except (ValueError, KeyError, TypeError, OSError):
+    except ValueError, KeyError, TypeError, OSError:
         raise StorageError(f"{what} is damaged", hint=hint) from None

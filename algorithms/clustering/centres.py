@@ -48,7 +48,7 @@ class Centres:
     def predict(self, table: Array) -> Array:
         return label_rows(table, self._label)
 
-    def largest(self, most: int) -> "Centres":
+    def largest(self, most: int) -> Centres:
         """Keep the centres with the most rows, in their order."""
         kept = np.sort(np.argsort(-self.counts, kind="stable")[:most])
         return replace(

@@ -47,7 +47,7 @@ class Dbscan:
     @staticmethod
     def plan(
         space: Space, epsilon: float, radius: float, min_samples: int, sites: int = 1
-    ) -> "Dbscan":
+    ) -> Dbscan:
         """Plan for the sum of the grids of `sites` sites, each with noise of its own."""
         if not 0 < radius < 1e300:
             raise InputError(f"radius must be a positive number, found {radius:g}")

@@ -23,7 +23,7 @@ Window = tuple[float, float, float, float]
 """The left, right, bottom and top of a picture."""
 
 
-def draw(model: Model, axes: "Axes") -> None:
+def draw(model: Model, axes: Axes) -> None:
     """Draw the clusters over two of their columns, from the model alone and so as privately."""
     shown = _shown_columns(model)
     if isinstance(model, Centres):
@@ -39,7 +39,7 @@ def draw(model: Model, axes: "Axes") -> None:
         axes.set_yticks([])
 
 
-def add_points(model: Model, table: Array, axes: "Axes") -> None:
+def add_points(model: Model, table: Array, axes: Axes) -> None:
     """Add real rows to a drawn model. The picture is then as sensitive as they are."""
     clusters = model.predict(table)
     x, y = _flattened(model, table.clip(*np.transpose(model.space.bounds)))
@@ -70,7 +70,7 @@ def _colours(clusters: Array, opacity: float = 1) -> Array:
     return np.concatenate([(packed >> [16, 8, 0] & 255) / 255, np.full(packed.shape, opacity)], -1)
 
 
-def _draw_centres(model: Centres, axes: "Axes") -> None:
+def _draw_centres(model: Centres, axes: Axes) -> None:
     space = model.space
     bounds = [space.bounds[column] for column in _shown_columns(model)] + [(0, 1)]
     (left, right), (bottom, top) = ((low, high + (low == high)) for low, high in bounds[:2])
@@ -87,7 +87,7 @@ def _draw_centres(model: Centres, axes: "Axes") -> None:
     _number(axes, places)
 
 
-def _draw_regions(model: Regions, axes: "Axes") -> None:
+def _draw_regions(model: Regions, axes: Axes) -> None:
     grid, shown = model.grid, _shown_columns(model)
     firsts, lasts = np.zeros((2, 2, len(model.starts)), np.int64)
     firsts[shown] = np.unravel_index(model.starts, grid.shape)[:2]
@@ -99,7 +99,7 @@ def _draw_regions(model: Regions, axes: "Axes") -> None:
         low, high = np.maximum(near - margin, low), np.minimum(far + margin, high)
     cells_a_pixel = -(-(high - low) // _PIXELS)
     firsts, lasts = ((ends - low[:, None]) // cells_a_pixel[:, None] for ends in (firsts, lasts))
-    image = np.full(-(-(high - low) // cells_a_pixel), NOISE)
+    image = np.full(tuple(-(-(high - low) // cells_a_pixel)), NOISE)
     # A run lies along one axis at most.
     lengths = (lasts - firsts).max(axis=0) + 1
     runs = np.repeat(np.arange(len(lengths)), lengths)
@@ -126,13 +126,13 @@ def _middle(pixels: Array) -> Array:
     return pixels[:, distances.argmin()]
 
 
-def _paint(axes: "Axes", clusters: Array, window: Window) -> None:
+def _paint(axes: Axes, clusters: Array, window: Window) -> None:
     image = _colours(clusters, 0.35)
     image[clusters == NOISE] = 0
     axes.imshow(image, extent=window, origin="lower", aspect="auto", interpolation="none")
 
 
-def _number(axes: "Axes", places: Array) -> None:
+def _number(axes: Axes, places: Array) -> None:
     if places.shape[1] <= _MOST_NUMBERED:
         for number, (x, y) in enumerate(places.T):
             box = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8}

@@ -75,16 +75,16 @@ class Sparse:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def __getitem__(self, which: Array | slice) -> "Sparse":
+    def __getitem__(self, which: Array | slice) -> Sparse:
         return Sparse(self.cells[which], self.counts[which])
 
-    def largest(self, most: int) -> "Sparse":
+    def largest(self, most: int) -> Sparse:
         if len(self) <= most:
             return self
         return self[np.sort(np.argsort(-self.counts, kind="stable")[:most])]
 
     @staticmethod
-    def sum(parts: Sequence["Sparse"]) -> "Sparse":
+    def sum(parts: Sequence[Sparse]) -> Sparse:
         empty = np.empty(0, np.int64)
         cells = np.concatenate([empty, *(part.cells for part in parts)])
         counts = np.concatenate([empty, *(part.counts for part in parts)])

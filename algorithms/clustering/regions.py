@@ -20,7 +20,7 @@ class Regions:
     clusters: Array
 
     @staticmethod
-    def of_cells(grid: Grid, epsilon: float, cells: Array, clusters: Array) -> "Regions":
+    def of_cells(grid: Grid, epsilon: float, cells: Array, clusters: Array) -> Regions:
         order = np.argsort(cells, kind="stable")
         cells, clusters = cells[order], clusters[order]
         begins = cells % grid.shape[-1] == 0
@@ -55,7 +55,7 @@ class Regions:
 
         return label_rows(table, search)
 
-    def largest(self, most: int) -> "Regions":
+    def largest(self, most: int) -> Regions:
         """Keep the clusters with the most cells, in their order, and make the rest noise."""
         sizes = np.bincount(self.clusters, self.lengths)
         kept = np.isin(self.clusters, np.argsort(-sizes, kind="stable")[:most])

@@ -20,7 +20,7 @@ STEPS = 15_360
 class Bins:
     """The bin of each of an axis's codes."""
 
-    axis: "Axis"
+    axis: Axis
     of_code: Array
     labels: Sequence[str]
     edges: Array | None = None
@@ -58,7 +58,7 @@ class Steps:
     steps: int
 
     @classmethod
-    def of(cls, name: str, column: Ranged) -> "Steps":
+    def of(cls, name: str, column: Ranged) -> Steps:
         bins = column.bins or 1
         return cls(name, column, -(-STEPS // bins) * bins)
 

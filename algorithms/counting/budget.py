@@ -32,7 +32,7 @@ class Budget:
     cutoff: Fraction | None
 
     @classmethod
-    def of(cls, job: Job) -> "Budget":
+    def of(cls, job: Job) -> Budget:
         if job.exact_epsilon is None:
             return cls(None, None)
         clusters = sum((Fraction(str(c.epsilon)) for c in declared(job).values()), Fraction(0))

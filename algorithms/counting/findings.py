@@ -29,7 +29,7 @@ class Evidence:
     @classmethod
     def gather(
         cls, rows: Rows, model: Model, candidates: passes.Candidates, own_counts: Sequence[Array]
-    ) -> "Evidence":
+    ) -> Evidence:
         alone = model.with_exact_counts(own_counts)
         ranks = passes.ranks(rows, alone, alone.scores(candidates.codes))
         noisy = model.setting.epsilon is not None

@@ -59,7 +59,7 @@ class Model:
         """Return integer scores as users see them."""
         return scores / self.detector.UNIT
 
-    def with_exact_counts(self, counts: Sequence[Array]) -> "Model":
+    def with_exact_counts(self, counts: Sequence[Array]) -> Model:
         """Return the model that other counts of the same cells would give, release by release."""
         released = [
             split([tally.grid for tally in tallies], other, 0)

@@ -14,7 +14,7 @@ def names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__)]
 
 
-def find(name: str) -> "Detector":
+def find(name: str) -> Detector:
     if name not in names():
         raise InputError(f"no detector is called {name!r}", hint=f"use {' or '.join(names())}")
     return cast("Detector", importlib.import_module(f"{__name__}.{name}"))

@@ -56,7 +56,7 @@ class _Column:
     spread: float = 0
 
     @classmethod
-    def of(cls, tally: Tally, rows: float) -> "_Column":
+    def of(cls, tally: Tally, rows: float) -> _Column:
         counts, edges = tally.projected(rows), tally.grid.sides[0].edges
         if edges is None:
             return cls(tally, counts)
@@ -150,7 +150,7 @@ def _column_scores(column: _Column, rows: float) -> Array:
     edges, counts = column.bins.edges, column.counts
     floor = 0.1 * rows / len(counts) + column.tally.noise + 1
     if edges is None:
-        return -(THINNESS + DISTANCE / 2) * np.log(counts + floor)
+        return np.asarray(-(THINNESS + DISTANCE / 2) * np.log(counts + floor))
     widths = np.diff(edges)
     density = counts / [1, *np.maximum(widths / np.median(widths), 1), 1, 1, 1]
     places = np.array([0, *(edges[:-1] + widths / 2), edges[-1], column.median, column.median])

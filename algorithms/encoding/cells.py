@@ -55,7 +55,7 @@ def _float_text(cells: pa.Array) -> pa.Array:
 def _spell(cell: pa.Scalar) -> str | None:
     try:
         value = cell.as_py()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return "\N{REPLACEMENT CHARACTER}"
     return spell_cell(value)
 
@@ -111,7 +111,7 @@ def each_distinct(
 ) -> NDArray[Any]:
     """Convert every cell's text, calling `convert` once for each distinct one."""
     texts, indices = distinct(cells)
-    return np.array([convert(text) for text in texts], dtype).take(indices, axis=0)
+    return np.asarray(np.array([convert(text) for text in texts], dtype).take(indices, axis=0))
 
 
 def ids(cells: pa.Array) -> pa.Array:

@@ -52,7 +52,7 @@ def read_moments(cells: pa.Array, unit: Unit, around: float) -> NDArray[np.float
             days + np.floor(seconds / DAY) if unit == "date" else days * DAY + seconds
         )
     clock_alone = pc.and_(pc.equal(dates, ""), pc.not_equal(clocks, ""))
-    return np.where(np.isnan(days) & ~np.asarray(clock_alone), np.nan, seconds % DAY)
+    return np.asarray(np.where(np.isnan(days) & ~np.asarray(clock_alone), np.nan, seconds % DAY))
 
 
 def split_clock(texts: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -162,7 +162,7 @@ def _measure_stamps(stamps: pa.Array, unit: Unit) -> NDArray[np.float64]:
         values = (whole // DAY).astype(np.float64)
     else:
         values = (whole % DAY if unit == "time" else whole) + part / per_second
-    return np.where(np.asarray(stamps.is_null()), np.nan, values)
+    return np.asarray(np.where(np.asarray(stamps.is_null()), np.nan, values))
 
 
 def _read_number(text: str) -> tuple[float, bool]:

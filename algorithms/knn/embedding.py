@@ -131,7 +131,7 @@ class Tree:
         return self.factor * len(self.paths)
 
     def embed(self, cells: pa.Array) -> Array:
-        return self.paths.take(encoding.codes(cells, self.column), axis=1)
+        return np.asarray(self.paths.take(encoding.codes(cells, self.column), axis=1))
 
 
 Embedding = Line | Star | Tree

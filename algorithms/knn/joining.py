@@ -21,7 +21,7 @@ class Unjoined:
     census: alignment.Census
 
     @classmethod
-    async def read(cls, seat: Seat, metric: Metric, holders: Sequence[str]) -> "Unjoined":
+    async def read(cls, seat: Seat, metric: Metric, holders: Sequence[str]) -> Unjoined:
         seat.begin("read")
         columns = await alignment.locate_columns(seat, holders)
         parts = {holder: metric.part(names) for holder, names in columns.items()}

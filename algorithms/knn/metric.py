@@ -63,7 +63,7 @@ class Metric:
     def units_within(self, distance: float) -> int:
         return min(math.floor(as_written(distance) / self.unit), self.beyond - 1)
 
-    def part(self, names: Collection[str]) -> "Metric":
+    def part(self, names: Collection[str]) -> Metric:
         """Return what these columns add to a distance, in the same units and ring."""
         kept = {name: self.embeddings[name] for name in self.embeddings if name in names}
         return replace(self, embeddings=kept)

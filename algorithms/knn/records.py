@@ -23,10 +23,10 @@ class Records:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, rows: Array) -> "Records":
+    def take(self, rows: Array) -> Records:
         return Records(self.ids.take(rows), self.points.take(rows, axis=1))
 
-    def shuffled(self, seed: Array | None = None) -> "Records":
+    def shuffled(self, seed: Array | None = None) -> Records:
         """Return them in a random order. While it is secret, a position says nothing of a row."""
         return self.take(Stream(seed).permutations(1, len(self))[0])
 

@@ -122,7 +122,7 @@ class _Query:
             places = await search.engine.input(holder, mine, (search.rows,), place_width(total))
             return await search.shortlist(places)
 
-        found = await together(map(shortlist, searches, self.sizes, firsts))
+        found = await together(map(shortlist, searches, self.sizes, firsts, strict=False))
         shortlists = [
             Best(*[await engines.hand_over(search.engine, part) for part in best])
             for search, best in zip(searches, found, strict=True)
@@ -173,7 +173,7 @@ class _Query:
             return {place: Neighbour(party=party, id=key) for place, key in pairs}
 
         firsts = accumulate(self.sizes.values(), initial=0)
-        found = await together(map(ask, self.sizes, firsts))
+        found = await together(map(ask, self.sizes, firsts, strict=False))
         return {place: row for rows in found for place, row in rows.items()}
 
 

@@ -94,7 +94,7 @@ class _Part:
     common: Alignment
 
     @classmethod
-    def fit(cls, job: Job, columns: coding.Columns, rows: Rows, common: Alignment) -> "_Part":
+    def fit(cls, job: Job, columns: coding.Columns, rows: Rows, common: Alignment) -> _Part:
         cluster_models = {
             name: clusters.fit_alone(common.common(rows), name, column)
             for name, column in clusters.declared(job).items()
@@ -110,7 +110,7 @@ class _Part:
         """Return minus my part of each common row's score: from 0, which is the most unusual."""
         coded = coding.with_clusters(self.rows, self.cluster_models)
         scores = np.concatenate([self.model.scores(coding.codes_of(batch)) for batch in coded])
-        return -scores.take(self.common.rows)
+        return np.asarray(-scores.take(self.common.rows))
 
     def findings(self, positions: Array) -> list[Finding]:
         top = self.common.common(self.rows, positions)

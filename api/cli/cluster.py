@@ -91,7 +91,7 @@ def cluster(
 
 def _method(
     method: str | None = None, bounds: tuple[str, ...] = (), epsilon: float = 1.0, **own: Any
-) -> "Dbscan | Dpm":
+) -> Dbscan | Dpm:
     from oddfellows.algorithms.clustering.dbscan import Dbscan
     from oddfellows.algorithms.clustering.dpm import Dpm
 
@@ -107,7 +107,7 @@ def _method(
     return Dbscan.plan(space, epsilon, own["radius"], own.get("min_samples", 5))
 
 
-def _space(options: tuple[str, ...]) -> "Space":
+def _space(options: tuple[str, ...]) -> Space:
     from oddfellows.algorithms.clustering.space import Space
 
     if not options:
@@ -129,7 +129,7 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _cost(model: "Model") -> dict[str, float | None]:
+def _cost(model: Model) -> dict[str, float | None]:
     noised = math.isfinite(model.epsilon)
     return {
         "epsilon": model.epsilon if noised else None,
@@ -137,7 +137,7 @@ def _cost(model: "Model") -> dict[str, float | None]:
     }
 
 
-def _summary(labelled: "Labelled") -> dict[str, object]:
+def _summary(labelled: Labelled) -> dict[str, object]:
     return {
         **_cost(labelled.model),
         "clusters": labelled.model.cluster_count,
@@ -150,7 +150,7 @@ def _summary(labelled: "Labelled") -> dict[str, object]:
     }
 
 
-def _describe(labelled: "Labelled", *, fitted: bool) -> None:
+def _describe(labelled: Labelled, *, fitted: bool) -> None:
     model, (epsilon, delta) = labelled.model, _cost(labelled.model).values()
     found = f"{model.cluster_count:,} cluster{'s' * (model.cluster_count != 1)}"
     cost = (

@@ -110,7 +110,7 @@ def simulate(
     show_effort(done.result)
 
 
-def _sources(parties: Sequence[str], reading: Sequence[str]) -> dict[str, "Source"]:
+def _sources(parties: Sequence[str], reading: Sequence[str]) -> dict[str, Source]:
     named: dict[str, str] = {}
     for party in parties:
         name, _, source = party.partition("=")
@@ -126,7 +126,7 @@ def _sources(parties: Sequence[str], reading: Sequence[str]) -> dict[str, "Sourc
     return {name: make_source(source=source, **options[name]) for name, source in named.items()}
 
 
-def _evaluate(done: "Simulation", sources: dict[str, "Source"], label: str) -> "Evaluation":
+def _evaluate(done: Simulation, sources: dict[str, Source], label: str) -> Evaluation:
     import pyarrow as pa
 
     from oddfellows.evaluation import evaluate
@@ -176,7 +176,7 @@ def run(job_file: Path, folder: Path, dry_run: bool, as_json: bool, out: Path | 
         terminal.say(f"Wrote {out / 'report.html'}")
 
 
-def _report_rehearsal(rehearsal: "Rehearsal", as_json: bool) -> None:
+def _report_rehearsal(rehearsal: Rehearsal, as_json: bool) -> None:
     from oddfellows.cli.showing import show_plan
 
     plan = rehearsal.plan
@@ -226,7 +226,7 @@ def prepare(out: Path | None) -> None:
         threading.Thread(target=importlib.import_module, args=["oddfellows.export"]).start()
 
 
-def show_effort(result: "Result") -> None:
+def show_effort(result: Result) -> None:
     from oddfellows.coordinator.report.listings import describe_bytes
 
     traffic = result.bytes and f", {describe_bytes(result.bytes)} and {result.rounds} rounds"

@@ -58,7 +58,7 @@ def outsource(folder: Path, job_file: Path, withdraw: bool, pad_to: int | None) 
     )
 
 
-def hear_from_servers(site: "Site", *, collect: bool) -> None:
+def hear_from_servers(site: Site, *, collect: bool) -> None:
     """Bring the ledger, and perhaps the results, up to date. What is here is shown either way."""
     for custody in site.custodies.all():
         from oddfellows.party.outsourcing.owner import Owner

@@ -92,7 +92,7 @@ def approve(folder: Path, job_file: Path) -> None:
     say("\nApproved for one run.")
 
 
-def _plan(folder: Path, job_file: Path) -> "Plan":
+def _plan(folder: Path, job_file: Path) -> Plan:
     from oddfellows.algorithms.job import load_job
     from oddfellows.algorithms.plan import make_plan
     from oddfellows.federation.identity import load_membership

@@ -51,7 +51,7 @@ def _value(text: str) -> object:
         ) from None
 
 
-def make_source(**settings: Any) -> "Source":
+def make_source(**settings: Any) -> Source:
     from oddfellows.algorithms.documents import build
     from oddfellows.party.sources import Source
 

@@ -56,7 +56,7 @@ def results(folder: Path, job_id: str | None, as_json: bool, out: Path | None) -
             say(f"{site.name} has no results yet.")
 
 
-def _fields(result: "SiteResult") -> dict[str, Any]:
+def _fields(result: SiteResult) -> dict[str, Any]:
     job = result.job
     answer = result.kept.model_dump(exclude={"histograms", "cluster_models"})
     owner = None if job.partition == "vertical" else result.site
@@ -155,7 +155,7 @@ def audit(folder: Path, as_json: bool) -> None:
     say(f"The chain is intact. Entries: {len(entries):,}.")
 
 
-def _show_entry(entry: "Entry") -> None:
+def _show_entry(entry: Entry) -> None:
     from oddfellows.coordinator.report.listings import describe_cost, who_learns
 
     facts = {

@@ -48,7 +48,7 @@ def show_plan(plan: Plan) -> None:
     show_listing(listings.spending(plan.job, plan.terms.costs, "What it would cost"))
 
 
-def show_accuracy(evaluation: "Evaluation") -> None:
+def show_accuracy(evaluation: Evaluation) -> None:
     rows = []
     for name, part in [*evaluation.sites.items(), ("(all)", evaluation.overall)]:
         figures = part.joint.auc, part.alone.auc, part.joint.precision, part.alone.precision

@@ -65,7 +65,7 @@ class SortedDigests:
     """Where each one stood."""
 
     @classmethod
-    def of(cls, digests: Array) -> "SortedDigests":
+    def of(cls, digests: Array) -> SortedDigests:
         rows = ascending(digests)
         return cls(digests.take(rows, axis=0), rows)
 
@@ -83,7 +83,7 @@ class SortedDigests:
         """Cut the digests into `count` equal ranges, so that an id has one slice at every party."""
         cuts = np.array([(number << 64) // count for number in range(count)], np.uint64)
         starts = np.searchsorted(self.blocks[:, 0], cuts).tolist()
-        return list(map(slice, starts, [*starts[1:], len(self.blocks)]))
+        return list(map(slice, starts, [*starts[1:], len(self.blocks)], strict=True))
 
 
 def locate(blocks: Array, wanted: Array) -> Array | None:

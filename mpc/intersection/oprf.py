@@ -36,7 +36,7 @@ class Asker:
         self._zeros, self._ones = zeros, ones
 
     @classmethod
-    async def meet(cls, link: Link) -> "Asker":
+    async def meet(cls, link: Link) -> Asker:
         offered, _ = await Transfers(link, first=True).take(CODE_BITS, 0, BLOCK_BYTES)
         return cls(offered.zero, offered.one)
 
@@ -58,7 +58,7 @@ class Holder:
         self._secret = np.packbits(choices, bitorder="little").view(np.uint64)
 
     @classmethod
-    async def meet(cls, link: Link) -> "Holder":
+    async def meet(cls, link: Link) -> Holder:
         _, chosen = await Transfers(link, first=False).take(0, CODE_BITS, BLOCK_BYTES)
         return cls(chosen.choice, chosen.pad)
 

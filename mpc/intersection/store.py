@@ -115,7 +115,8 @@ class Store:
         solved: dict[int, tuple[int, Array]] = {}
         for key in keys:
             rows = sum(1 << int(row) for row in self._sparse[:, key])
-            rows |= int.from_bytes(self._dense[:, key], "little") << self.rows - DENSE_ROWS
+            dense = int.from_bytes(self._dense[:, key].tobytes(), "little")
+            rows |= dense << self.rows - DENSE_ROWS
             value = values[key]
             while (lowest := _lowest(rows)) in solved:
                 rows, value = rows ^ solved[lowest][0], value ^ solved[lowest][1]

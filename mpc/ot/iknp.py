@@ -34,7 +34,7 @@ class IknpSender:
         self._made = 0
 
     @classmethod
-    async def start(cls, link: Link, choices: Array, picked: Array) -> "IknpSender":
+    async def start(cls, link: Link, choices: Array, picked: Array) -> IknpSender:
         """Start from base transfers in which I chose. Delta is the opposite of the choices."""
         bits = np.concatenate([[1], 1 - choices]).astype(np.uint8)
         sides, groups = 1 - _by_level(bits), np.arange(_GROUPS)
@@ -66,7 +66,7 @@ class IknpChooser:
         self._made = 0
 
     @classmethod
-    async def start(cls, link: Link, zeros: Array, ones: Array) -> "IknpChooser":
+    async def start(cls, link: Link, zeros: Array, ones: Array) -> IknpChooser:
         """Start from base transfers that I offered, which open one side of each level of a tree."""
         pairs = np.concatenate([_NO_SEED, zeros]), np.concatenate([Stream().seed()[None], ones])
         seeds, *keys = np.stack([_by_level(side) for side in pairs], axis=1)

@@ -65,7 +65,7 @@ class DealtPair(Pair):
         self._awaited: deque[_Parcel] = deque()
 
     @classmethod
-    async def start(cls, link: Link, first: bool, dealer: Link) -> "DealtPair":
+    async def start(cls, link: Link, first: bool, dealer: Link) -> DealtPair:
         seed = Stream().seed()
         await dealer.send(seed)
         return cls(link, first, dealer, seed)

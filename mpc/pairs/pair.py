@@ -51,10 +51,10 @@ class Triples:
     def __len__(self) -> int:
         return int(self.products.shape[-1])
 
-    def __getitem__(self, part: slice) -> "Triples":
+    def __getitem__(self, part: slice) -> Triples:
         return Triples(self.bits[..., part], self.values[..., part], self.products[..., part])
 
-    def followed_by(self, more: "Triples") -> "Triples":
+    def followed_by(self, more: Triples) -> Triples:
         parts = zip(vars(self).values(), vars(more).values(), strict=True)
         return Triples(*(np.concatenate(both, axis=-1) for both in parts))
 

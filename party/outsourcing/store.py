@@ -46,7 +46,7 @@ class Store:
             raise StorageError(f"{self._what} is damaged", hint=self._next_step)
         return data
 
-    def begin(self, manifest: Manifest) -> "Draft":
+    def begin(self, manifest: Manifest) -> Draft:
         """Start to take in new shares, in place of any others that are not in force."""
         self.sweep()
         with writing("the shares"):

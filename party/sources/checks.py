@@ -48,7 +48,7 @@ class Tally:
             )
         self.merge(found)
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: Tally) -> None:
         self.filled += other.filled
         self.unfit += other.unfit
         self.malformed += other.malformed

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,6 @@ _TOTAL = re.compile(
     r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|gesamt|gesamtergebnis)\b.{0,20}"
 )
 
-Row = TypeVar("Row", bound=Sequence[Any])
 Fit = tuple[int, ...]
 
 
@@ -80,7 +79,9 @@ def to_read(positions: Sequence[int], width: int, request: Request) -> list[int]
     return list(dict.fromkeys([*positions, *witnesses]))
 
 
-def by_column(rows: Iterable[Row], width: int) -> Iterator[list[tuple[Any, ...]]]:
+def by_column[Row: Sequence[Any]](
+    rows: Iterable[Row], width: int
+) -> Iterator[list[tuple[Any, ...]]]:
     """Turn rows of one width into columns, a few at a time."""
     rows = iter(rows)
     while chunk := list(islice(rows, max(16, 20_000 // width))):

@@ -30,7 +30,7 @@ class Wanted:
     may_be_queries: bool = False
 
     @classmethod
-    def by(cls, job: Job) -> "Wanted":
+    def by(cls, job: Job) -> Wanted:
         declared: dict[str, Column] = {}
         for name, column in job.columns.items():
             if isinstance(column, Clustered):
@@ -50,7 +50,7 @@ class Wanted:
         """The id, if there is one, and then the others."""
         return list(dict.fromkeys([self.key, *self.names] if self.key else self.names))
 
-    def held_by(self, part: Part, request: Request) -> "Wanted":
+    def held_by(self, part: Part, request: Request) -> Wanted:
         if not self.shared_out:
             return self
         held = request.locate(part.header)

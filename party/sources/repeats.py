@@ -20,7 +20,7 @@ def fingerprints(ids: pa.Array) -> NDArray[np.uint64]:
     words = np.ndarray((len(padded) - 7,), np.uint64, padded, strides=(1,))
     starts, lengths = bounds[:-1], np.diff(bounds)
     hashes = lengths.astype(np.uint64) * _ODD
-    for done in range(0, min(lengths.max(), _LONGEST), 8):
+    for done in range(0, min(int(lengths.max()), _LONGEST), 8):
         rows = slice(None) if lengths.min() > done else np.flatnonzero(lengths > done)
         word = words[starts[rows] + done] & _KEPT[np.minimum(lengths[rows] - done, 8)]
         mixed = (hashes[rows] ^ word) * _ODD
