@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+lazy from matplotlib.figure import Figure
 
 from oddfellows.algorithms.clustering import columns, drawing, models
 from oddfellows.algorithms.clustering.dbscan import Dbscan
@@ -113,8 +114,6 @@ def _labels(batches: Batches, labelled: Labelled, sample: _Sample) -> Batches:
 
 
 def _write_model(labelled: Labelled, sample: Array, out: Path) -> None:
-    from matplotlib.figure import Figure
-
     model = labelled.model
     text, picture = out / "model.json", out / "model.png"
     if math.isinf(model.epsilon):

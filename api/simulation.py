@@ -26,6 +26,8 @@ from oddfellows.party.config import Hosting, SiteConfig, granting
 from oddfellows.party.results import Results
 from oddfellows.party.site import create_site
 from oddfellows.party.sources import Source, anchored
+lazy from oddfellows.export import write_simulation
+lazy from oddfellows.party.outsourcing.owner import Owner
 
 FRAME_FILE = "table.parquet"
 
@@ -62,8 +64,6 @@ def simulate(
         Path(out).mkdir(parents=True, exist_ok=True)
     with simulated(job, parties, helpers=helpers, collusion=collusion, progress=progress) as done:
         if out is not None:
-            from oddfellows.export import write_simulation
-
             write_simulation(done.heard, done.folders, Path(out))
         return done.result
 
@@ -181,8 +181,6 @@ def _outsourced(folders: Mapping[str, Path], plan: Plan) -> Iterator[None]:
     if not plan.roles.owners:
         yield
         return
-    from oddfellows.party.outsourcing.owner import Owner
-
     owners = [Owner(folders[name]) for name in plan.roles.owners]
     for owner in owners:
         try:

@@ -20,6 +20,8 @@ from oddfellows.federation import transport
 from oddfellows.federation.identity import Membership, load_membership
 from oddfellows.mpc.errors import MemberError, OddfellowsError
 from oddfellows.protos import node_pb2 as wire
+lazy from oddfellows.algorithms.outsourcing.lists import as_heard
+lazy from oddfellows.algorithms.outsourcing.terms import as_run
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,6 @@ def _result(
     job = plan.job
     heard = {name: _published(name, report) for name, report in finished.items()}
     if job.servers:
-        from oddfellows.algorithms.outsourcing.lists import as_heard
-        from oddfellows.algorithms.outsourcing.terms import as_run
-
         owners = heard[job.servers[0]].owners
         plan, heard = as_run(plan, owners), as_heard(plan, heard)
     counts = {name: n for name, told in heard.items() if (n := told.outlier_count) is not None}

@@ -17,6 +17,7 @@ from oddfellows.mpc.pairs.pair import Gatherer, Gathering, Pair
 from oddfellows.mpc.permutations import inverse, rows_of
 from oddfellows.mpc.randomness import Stream
 from oddfellows.mpc.shares import Ints
+lazy from oddfellows.mpc.paillier import BlindPermuter, KeyPair
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,6 @@ async def shuffle(engine: Engine, tables: Ints, *, paillier: bool = False) -> Sh
 
 
 def _under_paillier() -> Callable[[Pair], Gatherer]:
-    from oddfellows.mpc.paillier import BlindPermuter, KeyPair
-
     key = KeyPair()
 
     class Step:

@@ -12,6 +12,7 @@ from oddfellows.mpc.engine import Engine
 from oddfellows.mpc.errors import InputError
 from oddfellows.mpc.select import mark_smallest
 from oddfellows.mpc.shares import Ints
+lazy from oddfellows.mpc.paillier import encryptions
 
 
 async def scores_among(
@@ -31,8 +32,6 @@ async def mark_farthest(engine: Engine, job: Job, metric: Metric, scores: Ints) 
 def refuse_slow_shuffle(plan: Plan, rows: int) -> None:
     if plan.job.shuffle != "paillier":
         return
-    from oddfellows.mpc.paillier import encryptions
-
     if encryptions(rows, len(plan.roles.committee.members)) > limits.PAILLIER_ENCRYPTIONS:
         raise InputError(
             'with shuffle = "paillier" this job would take more than the limit of '

@@ -36,6 +36,7 @@ from oddfellows.mpc.network import Array
 from oddfellows.mpc.select import mark_smallest
 from oddfellows.mpc.sums import secure_sum
 from oddfellows.mpc.topk import smallest
+lazy from oddfellows.mpc.paillier import encryptions
 
 OWN_PART = (
     "A site's scores and reasons come from its own columns alone. A row's whole score is the sum "
@@ -151,8 +152,6 @@ async def _select(seat: Seat, shortfalls: Array | None, count: int) -> Array | N
 
 
 def _check_encryptions(rows: int, roles: Roles) -> None:
-    from oddfellows.mpc.paillier import encryptions
-
     if encryptions(rows, len(roles.committee.members)) > limits.PAILLIER_ENCRYPTIONS:
         # The coordinator hears this, so it gives no row count.
         raise InputError(

@@ -3,7 +3,7 @@
 import csv
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,13 +11,12 @@ from oddfellows.cli import terminal
 from oddfellows.cli.options import FOLDER, json_option
 from oddfellows.cli.reading import EVERYONE, make_source, read_option, reading_options
 from oddfellows.mpc.errors import InputError
-
-if TYPE_CHECKING:
-    from oddfellows.algorithms.clustering.dbscan import Dbscan
-    from oddfellows.algorithms.clustering.dpm import Dpm
-    from oddfellows.algorithms.clustering.models import Model
-    from oddfellows.algorithms.clustering.space import Space
-    from oddfellows.labelling import Labelled
+lazy from oddfellows.algorithms.clustering import models
+lazy from oddfellows.algorithms.clustering.dbscan import Dbscan
+lazy from oddfellows.algorithms.clustering.dpm import Dpm
+lazy from oddfellows.algorithms.clustering.models import Model
+lazy from oddfellows.algorithms.clustering.space import Space
+lazy from oddfellows.labelling import Labelled, label_table
 
 _BOUNDS_HINT = (
     "name each column with limits that are publicly known, such as --bounds x=0:700 "
@@ -71,9 +70,6 @@ def cluster(
     may not. A point outside the bounds is moved onto them. A row with a missing value is left out
     of the model, and labelled -1 like noise.
     """
-    from oddfellows.algorithms.clustering import models
-    from oddfellows.labelling import label_table
-
     given = {name: value for name, value in settings.items() if value not in (None, ())}
     if model_file and given:
         raise InputError(
@@ -92,9 +88,6 @@ def cluster(
 def _method(
     method: str | None = None, bounds: tuple[str, ...] = (), epsilon: float = 1.0, **own: Any
 ) -> Dbscan | Dpm:
-    from oddfellows.algorithms.clustering.dbscan import Dbscan
-    from oddfellows.algorithms.clustering.dpm import Dpm
-
     if method is None:
         raise InputError("--method is missing", hint="add --method dpm or --method dbscan")
     for name in own.keys() - _OWN_OPTIONS[method]:
@@ -108,8 +101,6 @@ def _method(
 
 
 def _space(options: tuple[str, ...]) -> Space:
-    from oddfellows.algorithms.clustering.space import Space
-
     if not options:
         raise InputError("--bounds is missing", hint=_BOUNDS_HINT)
     names, bounds = [], []

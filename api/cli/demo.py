@@ -12,6 +12,12 @@ from oddfellows.cli.jobs import following, prepare, show_effort
 from oddfellows.cli.options import FOLDER, out_option
 from oddfellows.cli.terminal import say, show
 from oddfellows.mpc.errors import InputError
+lazy from oddfellows.algorithms.job import load_job
+lazy from oddfellows.cli.showing import show_listing, show_result
+lazy from oddfellows.coordinator.report.listings import Listing
+lazy from oddfellows.export import write_simulation
+lazy from oddfellows.simulation import simulate, simulated
+lazy from oddfellows.views import whole_view
 
 HOME = hospitals.SITES[0]
 
@@ -42,11 +48,6 @@ def demo(out: Path | None, save: Path | None, site: str | None) -> None:
 
 
 def _run(folder: Path, out: Path | None) -> None:
-    from oddfellows.algorithms.job import load_job
-    from oddfellows.cli.showing import show_result
-    from oddfellows.simulation import simulate, simulated
-    from oddfellows.views import whole_view
-
     job = load_job(folder / "job.toml")
     tables = {site: folder / f"{site}.csv" for site in hospitals.SITES}
     prepare(out)
@@ -55,8 +56,6 @@ def _run(folder: Path, out: Path | None) -> None:
         step("Starting a node for each hospital")
         with simulated(job, tables, progress=step) as joint:
             if out:
-                from oddfellows.export import write_simulation
-
                 step(f"Writing {out}")
                 write_simulation(joint.heard, joint.folders, out)
     show_result(whole_view(joint.result))
@@ -68,9 +67,6 @@ def _run(folder: Path, out: Path | None) -> None:
 
 
 def _compare(alone: Set[str], joint: Set[str]) -> None:
-    from oddfellows.cli.showing import show_listing
-    from oddfellows.coordinator.report.listings import Listing
-
     admissions = hospitals.admissions(HOME)
     verdicts = {"missed alone": joint - alone, "false alarm, cleared": alone - joint}
     rows = []

@@ -6,21 +6,29 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy import pyarrow as pa
 
 from oddfellows.cli import terminal
 from oddfellows.cli.options import FOLDER, collusion_option, job_argument, json_option, out_option
 from oddfellows.cli.reading import EVERYONE, make_source, read_option, reading_options
 from oddfellows.mpc.errors import InputError
-
-if TYPE_CHECKING:
-    from oddfellows.coordinator.launch import Rehearsal
-    from oddfellows.coordinator.result import Result
-    from oddfellows.evaluation import Evaluation
-    from oddfellows.party.sources import Source
-    from oddfellows.simulation import Simulation
+lazy from oddfellows import evaluation
+lazy from oddfellows.algorithms.job import load_job
+lazy from oddfellows.cli.showing import show_accuracy, show_plan, show_result
+lazy from oddfellows.coordinator import launch
+lazy from oddfellows.coordinator.launch import Rehearsal
+lazy from oddfellows.coordinator.report.listings import describe_bytes
+lazy from oddfellows.coordinator.result import Result
+lazy from oddfellows.drafting import draft_job
+lazy from oddfellows.evaluation import Evaluation, evaluate
+lazy from oddfellows.export import write_simulation, write_view
+lazy from oddfellows.party.results import Results
+lazy from oddfellows.party.sources import Source
+lazy from oddfellows.party.startup import do_without_pandas
+lazy from oddfellows.simulation import Simulation, simulated
+lazy from oddfellows.views import coordinator_view, whole_view
 
 STEPS = {
     "read": "Reading the tables",
@@ -43,8 +51,6 @@ def init(samples: tuple[str, ...], reading: tuple[str, ...]) -> None:
 
     A job is public, and this one is made from the samples' values: use public or made-up ones.
     """
-    from oddfellows.drafting import draft_job
-
     options = reading_options(reading)[EVERYONE]
     click.echo(draft_job([make_source(source=sample, **options) for sample in samples]), nl=False)
     terminal.say("A job is public. Share this one only if its samples are public or made up.")
@@ -81,29 +87,19 @@ def simulate(
     Each site is a real node: a process of its own, which speaks gRPC under mutual TLS.
     """
     with following("Starting the nodes") as step:
-        from oddfellows.algorithms.job import load_job
-        from oddfellows.simulation import simulated
-
         job, sources = load_job(job_file), _sources(parties, reading)
         if label is not None:
-            from oddfellows import evaluation
-
             evaluation.check(job, sources, label)
         prepare(out)
         with simulated(job, sources, helpers=helpers, collusion=collusion, progress=step) as done:
             accuracy = None if label is None else _evaluate(done, sources, label)
             if out:
-                from oddfellows.export import write_simulation
-
                 step(f"Writing {out}")
                 write_simulation(done.heard, done.folders, out)
     if as_json:
         measured = {"accuracy": accuracy.model_dump()} if accuracy else {}
         terminal.print_json(done.result.to_dict() | measured)
         return
-    from oddfellows.cli.showing import show_accuracy, show_result
-    from oddfellows.views import whole_view
-
     show_result(whole_view(done.result))
     if accuracy:
         show_accuracy(accuracy)
@@ -127,11 +123,6 @@ def _sources(parties: Sequence[str], reading: Sequence[str]) -> dict[str, Source
 
 
 def _evaluate(done: Simulation, sources: dict[str, Source], label: str) -> Evaluation:
-    import pyarrow as pa
-
-    from oddfellows.evaluation import evaluate
-    from oddfellows.party.results import Results
-
     result = done.result
     scores = {
         name: pa.Table.from_batches(Results(folder).scores(result.job) or ())
@@ -151,10 +142,6 @@ def _evaluate(done: Simulation, sources: dict[str, Source], label: str) -> Evalu
 @out_option
 def run(job_file: Path, folder: Path, dry_run: bool, as_json: bool, out: Path | None) -> None:
     """Launch a job on running nodes, as their coordinator."""
-    from oddfellows.cli.showing import show_result
-    from oddfellows.coordinator import launch
-    from oddfellows.views import coordinator_view
-
     if dry_run:
         if out:
             raise InputError("--out does not apply to a dry run", hint="remove it")
@@ -170,15 +157,11 @@ def run(job_file: Path, folder: Path, dry_run: bool, as_json: bool, out: Path | 
         show_result(coordinator_view(result))
         show_effort(result)
     if out:
-        from oddfellows.export import write_view
-
         write_view(out, coordinator_view(result))
         terminal.say(f"Wrote {out / 'report.html'}")
 
 
 def _report_rehearsal(rehearsal: Rehearsal, as_json: bool) -> None:
-    from oddfellows.cli.showing import show_plan
-
     plan = rehearsal.plan
     answers = {name: error and error.message for name, error in rehearsal.answers.items()}
     if as_json:
@@ -217,8 +200,6 @@ def following(first: str) -> Iterator[Callable[[str], None]]:
 def prepare(out: Path | None) -> None:
     """Find out that `out` cannot be written before a job is paid for, not after."""
     if out:
-        from oddfellows.party.startup import do_without_pandas
-
         do_without_pandas()
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
@@ -227,7 +208,5 @@ def prepare(out: Path | None) -> None:
 
 
 def show_effort(result: Result) -> None:
-    from oddfellows.coordinator.report.listings import describe_bytes
-
     traffic = result.bytes and f", {describe_bytes(result.bytes)} and {result.rounds} rounds"
     terminal.show(f"\nThe job took {result.seconds:.2f} s{traffic or ''}.")

@@ -7,6 +7,11 @@ import click
 from oddfellows.cli.options import PATH, collusion_option, folder_argument, json_option
 from oddfellows.cli.terminal import print_json, print_table, say
 from oddfellows.mpc.errors import MemberError
+lazy from oddfellows.coordinator.check import check_federation
+lazy from oddfellows.federation.identity import create_identity, load_membership
+lazy from oddfellows.federation.roster import make_roster, read_card, split_address
+lazy from oddfellows.party.config import FILE, SiteConfig
+lazy from oddfellows.party.site import Site, create_site, refuse_existing_site
 
 name_option = click.option("--name", required=True, help="How the other members know this one.")
 
@@ -19,11 +24,6 @@ name_option = click.option("--name", required=True, help="How the other members 
 @click.option("--helper", is_flag=True, help="A node with no data: a dealer, or a server.")
 def party_init(folder: Path, name: str, address: str, listen: str | None, helper: bool) -> None:
     """Make a site's folder: party.toml, a key, a ledger, and a card for the others."""
-    from oddfellows.federation.identity import create_identity
-    from oddfellows.federation.roster import split_address
-    from oddfellows.party.config import FILE, SiteConfig
-    from oddfellows.party.site import create_site, refuse_existing_site
-
     split_address(listen or address)
     refuse_existing_site(folder)
     create_identity(folder, name, "helper" if helper else "party", address)
@@ -37,9 +37,6 @@ def party_init(folder: Path, name: str, address: str, listen: str | None, helper
 @folder_argument
 def party_rekey(folder: Path) -> None:
     """Replace the key and the card, and keep the ledger and results."""
-    from oddfellows.federation.identity import create_identity
-    from oddfellows.party.site import Site
-
     site = Site(folder)
     address, helper = site.config.address, site.config.helper
     with site.owned():
@@ -57,8 +54,6 @@ def coordinator() -> None:
 @name_option
 def coordinator_init(folder: Path, name: str) -> None:
     """Make a coordinator's folder: a key, and a card for the others."""
-    from oddfellows.federation.identity import create_identity
-
     create_identity(folder, name, "coordinator")
     _say_where_card_goes(folder, name)
 
@@ -78,8 +73,6 @@ def federation() -> None:
 @collusion_option
 def create(cards: tuple[Path, ...], collusion: int | None) -> None:
     """Print the roster, which each member keeps in its folder as federation.toml."""
-    from oddfellows.federation.roster import make_roster, read_card
-
     roster = make_roster(map(read_card, cards), collusion)
     click.echo(roster.to_toml(), nl=False)
     say(f"Fingerprint: {roster.fingerprint}")
@@ -90,8 +83,6 @@ def create(cards: tuple[Path, ...], collusion: int | None) -> None:
 @folder_argument
 def show_roster(folder: Path) -> None:
     """List a roster's members, and print its fingerprint."""
-    from oddfellows.federation.identity import load_membership
-
     roster = load_membership(folder).roster
     rows = [[c.name, c.role, c.address, f"{c.expires:%Y-%m-%d}"] for c in roster.members]
     print_table(["member", "role", "address", "key expires"], rows)
@@ -103,8 +94,6 @@ def show_roster(folder: Path) -> None:
 @json_option
 def check(folder: Path, as_json: bool) -> None:
     """Show who can reach whom, and why not."""
-    from oddfellows.coordinator.check import check_federation
-
     links = check_federation(folder)
     if as_json:
         names = ("caller", "callee", "address", "problem", "hint")

@@ -1,16 +1,16 @@
 """`oddfellows outsource`, and what other commands fetch from a site's servers."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from oddfellows.cli import terminal
 from oddfellows.cli.options import folder_argument, job_argument
 from oddfellows.mpc.errors import InputError, OddfellowsError
-
-if TYPE_CHECKING:
-    from oddfellows.party.site import Site
+lazy from oddfellows.coordinator.report.listings import describe_bytes
+lazy from oddfellows.party.outsourcing.owner import Owner
+lazy from oddfellows.party.site import Site
+lazy from oddfellows.party.startup import do_without_pandas
 
 _KINDS = {"counts": "count-based", "knn": "knn", "knn-query": "knn-query"}
 
@@ -30,10 +30,6 @@ def outsource(folder: Path, job_file: Path, withdraw: bool, pad_to: int | None) 
 
     They enforce its policy and budget, so this site may then go offline.
     """
-    from oddfellows.coordinator.report.listings import describe_bytes
-    from oddfellows.party.outsourcing.owner import Owner
-    from oddfellows.party.startup import do_without_pandas
-
     do_without_pandas()
     owner = Owner(folder)
     if withdraw:
@@ -61,8 +57,6 @@ def outsource(folder: Path, job_file: Path, withdraw: bool, pad_to: int | None) 
 def hear_from_servers(site: Site, *, collect: bool) -> None:
     """Bring the ledger, and perhaps the results, up to date. What is here is shown either way."""
     for custody in site.custodies.all():
-        from oddfellows.party.outsourcing.owner import Owner
-
         try:
             owner = Owner(site.folder)
             (owner.collect if collect else owner.settle)(custody)

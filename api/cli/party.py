@@ -1,16 +1,23 @@
 """`oddfellows party`: what a site's data officer does."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy import logging
 
 import click
 
 from oddfellows.cli import members, records
 from oddfellows.cli.options import folder_argument, job_argument
 from oddfellows.cli.terminal import say, show
-
-if TYPE_CHECKING:
-    from oddfellows.algorithms.plan import Plan
+lazy from oddfellows.algorithms.job import load_job
+lazy from oddfellows.algorithms.plan import Plan, make_plan
+lazy from oddfellows.cli.showing import show_plan
+lazy from oddfellows.federation.identity import load_membership
+lazy from oddfellows.federation.reach import check_health
+lazy from oddfellows.party import server
+lazy from oddfellows.party.config import load_config
+lazy from oddfellows.party.outsourcing.owner import Owner
+lazy from oddfellows.party.site import Site
+lazy from oddfellows.party.sources import check_table
 
 
 @click.group(
@@ -32,10 +39,6 @@ def party() -> None:
 @folder_argument
 def serve(folder: Path) -> None:
     """Run the node until it is stopped."""
-    import logging
-
-    from oddfellows.party import server
-
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("oddfellows").setLevel(logging.INFO)
     server.serve(folder)
@@ -45,9 +48,6 @@ def serve(folder: Path) -> None:
 @folder_argument
 def health(folder: Path) -> None:
     """Exit with status 0 if this folder's node is serving."""
-    from oddfellows.federation.reach import check_health
-    from oddfellows.party.config import load_config
-
     check_health(folder, load_config(folder).local_address)
     show("serving")
 
@@ -57,10 +57,6 @@ def health(folder: Path) -> None:
 @job_argument
 def check(folder: Path, job_file: Path) -> None:
     """Say whether a job would run here, or what does not match."""
-    from oddfellows.cli.showing import show_plan
-    from oddfellows.party.site import Site
-    from oddfellows.party.sources import check_table
-
     site = Site(folder)
     plan = _plan(folder, job_file)
     verdict = f"{site.name} would take part"
@@ -78,24 +74,15 @@ def check(folder: Path, job_file: Path) -> None:
 @job_argument
 def approve(folder: Path, job_file: Path) -> None:
     """Let this very job run once, where the policy asks for approval."""
-    from oddfellows.cli.showing import show_plan
-    from oddfellows.party.site import Site
-
     site = Site(folder)
     plan = _plan(folder, job_file)
     site.approve(plan)
     if site.name in plan.roles.owners:
-        from oddfellows.party.outsourcing.owner import Owner
-
         Owner(folder).approve(plan)
     show_plan(plan)
     say("\nApproved for one run.")
 
 
 def _plan(folder: Path, job_file: Path) -> Plan:
-    from oddfellows.algorithms.job import load_job
-    from oddfellows.algorithms.plan import make_plan
-    from oddfellows.federation.identity import load_membership
-
     job, roster = load_job(job_file), load_membership(folder).roster
     return make_plan(job, roster.parties, roster.helpers, roster.collusion)

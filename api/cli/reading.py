@@ -2,14 +2,13 @@
 
 import tomllib
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from oddfellows.mpc.errors import InputError
-
-if TYPE_CHECKING:
-    from oddfellows.party.sources import Source
+lazy from oddfellows.algorithms.documents import build
+lazy from oddfellows.party.sources import Source
 
 EVERYONE = ""
 
@@ -52,7 +51,4 @@ def _value(text: str) -> object:
 
 
 def make_source(**settings: Any) -> Source:
-    from oddfellows.algorithms.documents import build
-    from oddfellows.party.sources import Source
-
     return build(Source, settings, "--read")

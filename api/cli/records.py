@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,10 +11,17 @@ from oddfellows.cli.outsourcing import hear_from_servers
 from oddfellows.cli.reading import EVERYONE, make_source, read_option, reading_options
 from oddfellows.cli.terminal import print_json, print_table, say, show
 from oddfellows.mpc.errors import InputError
-
-if TYPE_CHECKING:
-    from oddfellows.party.audit import Entry
-    from oddfellows.party.results import SiteResult
+lazy from oddfellows.cli.showing import show_answer, show_result
+lazy from oddfellows.coordinator.report.listings import describe_cost, who_learns
+lazy from oddfellows.export import write_view
+lazy from oddfellows.party.audit import Entry
+lazy from oddfellows.party.policy import RATIONS, show_amount
+lazy from oddfellows.party.results import SiteResult
+lazy from oddfellows.party.site import Site
+lazy from oddfellows.party.startup import do_without_pandas
+lazy from oddfellows.scoring import scoring
+lazy from oddfellows.spreadsheets import stream_csv
+lazy from oddfellows.views import site_view
 
 
 @click.command()
@@ -27,19 +34,12 @@ def results(folder: Path, job_id: str | None, as_json: bool, out: Path | None) -
 
     Without JOB_ID it shows every job, oldest first, and --out writes the latest.
     """
-    from oddfellows.cli.showing import show_answer, show_result
-    from oddfellows.party.site import Site
-    from oddfellows.views import site_view
-
     site = Site(folder)
     hear_from_servers(site, collect=True)
     found = list(map(site.results.load, [job_id] if job_id else site.results.job_ids()))
     if out:
         if not found:
             raise InputError(f"{site.name} has no results to write", hint="run a job first")
-        from oddfellows.export import write_view
-        from oddfellows.party.startup import do_without_pandas
-
         do_without_pandas()
         write_view(out, site_view(found[-1]), site.results.scores(found[-1].job_id))
         say(f"Wrote job {found[-1].job_id} to {out}")
@@ -86,11 +86,6 @@ def score(folder: Path, job_id: str, source: str, reading: tuple[str, ...], as_j
 
     It costs nothing, and nobody else need be online.
     """
-    from oddfellows.party.site import Site
-    from oddfellows.party.startup import do_without_pandas
-    from oddfellows.scoring import scoring
-    from oddfellows.spreadsheets import stream_csv
-
     do_without_pandas()
     site = Site(folder)
     result = site.results.load(job_id)
@@ -108,9 +103,6 @@ def score(folder: Path, job_id: str, source: str, reading: tuple[str, ...], as_j
 @json_option
 def budget(folder: Path, as_json: bool) -> None:
     """Show what each dataset has spent, and has left."""
-    from oddfellows.party.policy import RATIONS, show_amount
-    from oddfellows.party.site import Site
-
     site = Site(folder)
     site.ledger.verify()
     hear_from_servers(site, collect=False)
@@ -137,8 +129,6 @@ def budget(folder: Path, as_json: bool) -> None:
 @json_option
 def audit(folder: Path, as_json: bool) -> None:
     """List every request, and verify the log's chain of hashes."""
-    from oddfellows.party.site import Site
-
     site = Site(folder)
     entries, breaks = site.audit.read()
     if as_json:
@@ -156,8 +146,6 @@ def audit(folder: Path, as_json: bool) -> None:
 
 
 def _show_entry(entry: Entry) -> None:
-    from oddfellows.coordinator.report.listings import describe_cost, who_learns
-
     facts = {
         "job": entry.job,
         "from": entry.asker,
@@ -178,8 +166,6 @@ def _show_entry(entry: Entry) -> None:
 @folder_argument
 def recover(folder: Path) -> None:
     """Rebuild a lost or damaged ledger from the audit log."""
-    from oddfellows.party.site import Site
-
     site = Site(folder)
     with site.owned():
         site.audit.rebuild_ledger()

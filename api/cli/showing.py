@@ -1,15 +1,11 @@
 """Results and plans, for a person at a terminal."""
 
-from typing import TYPE_CHECKING
-
 from oddfellows.algorithms.plan import Plan
 from oddfellows.cli.terminal import print_table, show
 from oddfellows.coordinator.report import listings
 from oddfellows.coordinator.report.listings import Listing
 from oddfellows.coordinator.report.view import View
-
-if TYPE_CHECKING:
-    from oddfellows.evaluation import Evaluation
+lazy from oddfellows.evaluation import Evaluation
 
 MOST_ROWS = 100
 

@@ -9,6 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 # Ids, values and other members' words must not steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -37,11 +42,6 @@ def print_json(value: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     cells = [list(map(inert, row)) for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, name in enumerate(header):
@@ -63,9 +63,6 @@ def progress(first: str) -> Iterator[Callable[[str], None]]:
         say(f"{first}...")
         yield lambda step: say(f"{step}...")
         return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as spinner:
         task = spinner.add_task(first)

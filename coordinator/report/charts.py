@@ -22,6 +22,8 @@ from numpy.typing import NDArray
 
 from oddfellows.algorithms.columns import MISSING, OTHER, Column, Ranged
 from oddfellows.algorithms.outcome import Histogram
+lazy from oddfellows.algorithms.clustering.drawing import draw
+lazy from oddfellows.algorithms.clustering.models import from_json
 
 INK, BAND = "#4878a8", "#e8913a"
 MOST_BARS = 14
@@ -130,9 +132,6 @@ class Easel:
 
 def cluster_chart(name: str, stored: str) -> Chart:
     """Draw a private model. No row has a part in the picture."""
-    from oddfellows.algorithms.clustering.drawing import draw
-    from oddfellows.algorithms.clustering.models import from_json
-
     model = from_json(stored)
     figure = Figure(figsize=(6.4, 2.8))
     draw(model, figure.add_axes((0.11, 0.17, 0.86, 0.8)))

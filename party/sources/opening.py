@@ -6,6 +6,7 @@ from pathlib import Path
 
 from oddfellows.mpc.errors import TableError
 from oddfellows.party.sources.parts import Part, Request, failing_as
+lazy from oddfellows.party.sources import postgres
 
 _READERS = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
@@ -30,8 +31,6 @@ _FORMATS = "CSV, TSV, Parquet, Excel, JSON Lines, SQLite, PostgreSQL or Spark"
 def open_parts(request: Request) -> list[Part]:
     scheme = request.source.scheme
     if scheme in ("postgresql", "postgres"):
-        from oddfellows.party.sources import postgres
-
         check_options(request, {"postgres"})
         return [postgres.open_part(request)]
     if scheme not in (None, "sqlite"):
