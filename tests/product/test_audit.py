@@ -23,7 +23,7 @@ def test_a_release_stays_under_its_epsilon_and_is_caught_with_half_the_noise():
 @pytest.mark.parametrize("name", releases())
 def test_each_release_is_caught_with_hardly_any_noise(name):
     release = releases()[name]
-    assert release.lower_bound(0.2, Fraction(1, 100), runs=30) > release.epsilon
+    assert release.lower_bound(0.2, Fraction(1, 100), runs=100) > release.epsilon
 
 
 @pytest.mark.parametrize("name", ["horizontal", "vertical", "knn", "knn-query", "outsourced"])
