@@ -15,6 +15,7 @@ from oddfellows.mpc.memory import MemoryNetworks
 from oddfellows.mpc.pairs.dealer import deal
 from oddfellows.mpc.select import mark_smallest
 from oddfellows.mpc.shuffle import shuffle
+from oddfellows.mpc.slicing import pack_bits
 from oddfellows.mpc.topk import smallest
 from support.members import COMMITTEES, compute, nodes_of, run_members
 from support.openings import recorded_openings
@@ -36,22 +37,53 @@ async def every_gate(engine, scores):
     await smallest(engine, shared, 3)
 
 
-@pytest.mark.parametrize("name", ["pair", "dealt", "three"])
-def test_no_masked_block_repeats_on_all_zero_inputs(name, monkeypatch):
-    monkeypatch.setattr("oddfellows.mpc.pairs.oblivious._LEAST_IN_TURN", 2048)
+def masked_payloads(committee):
+    """Return the messages that should be uniform and independent, when every input is zero."""
     zeros = np.zeros((1, 2048), np.uint32)
-    sent = transcript(COMMITTEES[name], lambda engine: every_gate(engine, zeros))
+    with recorded_openings() as log:
+        sent = transcript(committee, lambda engine: every_gate(engine, zeros))
+    # A pair's two shares of an opening agree wherever the opened bits are zero, so one counts.
+    comparisons = [pack_bits(opening.value) for opening in log if opening.module == "select"]
+    second_shares = {
+        (np.frombuffer(message.payload, bits.dtype) ^ bits).tobytes()
+        for bits in comparisons
+        for message in sent
+        if message.sender == "a" and len(message.payload) == bits.nbytes and bits.any()
+    }
     # An opening goes to several members, and orders and steering are small public numbers.
-    payloads = {message.payload for message in sent if len(message.payload) > 64}
-    blocks = Counter(
+    return {message.payload for message in sent if len(message.payload) > 64} - second_shares
+
+
+def count_blocks(payloads):
+    return Counter(
         payload[start : start + 16]
         for payload in payloads
         if payload.count(0) < len(payload) / 2
         for start in range(0, len(payload) - 15, 16)
     )
+
+
+@pytest.mark.parametrize("name", ["pair", "dealt", "three"])
+def test_no_masked_block_repeats_on_all_zero_inputs(name, monkeypatch):
+    monkeypatch.setattr("oddfellows.mpc.pairs.oblivious._LEAST_IN_TURN", 2048)
+    payloads = masked_payloads(COMMITTEES[name])
+    blocks = count_blocks(payloads)
     assert len(blocks) > 5000
     assert max(blocks.values()) == 1
     assert sum(map(len, payloads)) < 1.05 * 16 * len(blocks)
+
+
+def test_masks_that_are_drawn_twice_show_as_repeated_blocks(monkeypatch):
+    class Restarting(randomness.Stream):
+        def __init__(self, seed=None):
+            self.key = randomness.Stream(seed).seed()
+
+        def draw(self, *arguments):
+            return randomness.Stream(self.key).draw(*arguments)
+
+    for module in ("dealt", "dealer"):
+        monkeypatch.setattr(f"oddfellows.mpc.pairs.{module}.Stream", Restarting)
+    assert max(count_blocks(masked_payloads(COMMITTEES["dealt"])).values()) > 1
 
 
 @pytest.mark.parametrize("name", ["pair", "dealt", "three"])
